@@ -1,0 +1,1 @@
+"""Walks, and the files that hold them."""

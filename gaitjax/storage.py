@@ -1,0 +1,72 @@
+"""Writing files so that a crash, a full disk or a second writer loses nothing."""
+
+import contextlib
+import json
+import os
+import secrets
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, Any
+
+import filelock
+
+from gaitjax.errors import GaitjaxError
+
+
+@contextlib.contextmanager
+def atomic_write(path: Path, *, private: bool = False) -> Iterator[IO[bytes]]:
+    """Yields a binary file that replaces `path` only once it is whole and on disk.
+
+    A `private` file is readable by its owner alone, from its first byte.
+    """
+    if path.is_dir():
+        raise GaitjaxError(f"{path} is a folder. Give a file name.")
+    path = path.resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}.tmp")
+    mode = 0o600 if private else 0o666
+    try:
+        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_json(path: Path, value: Any) -> None:
+    with atomic_write(path) as file:
+        file.write(json.dumps(value, indent=1, allow_nan=False).encode() + b"\n")
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise GaitjaxError(f"{path} is cut off or is not JSON ({error}).") from error
+
+
+@contextlib.contextmanager
+def exclusive(lock_file: Path, busy: str, *, wait_seconds: float = 0) -> Iterator[None]:
+    """Holds a lock that ends with the process, or fails with the message `busy`."""
+    lock = filelock.FileLock(lock_file, timeout=wait_seconds)
+    try:
+        lock.acquire()
+    except filelock.Timeout:
+        raise GaitjaxError(busy) from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def check_format(path: Path, found: Any, newest: int) -> None:
+    """Refuses stored data that a later release wrote."""
+    if not isinstance(found, int) or found < 1:
+        raise GaitjaxError(f"{path} has no format version: gaitjax did not write it.")
+    if found > newest:
+        raise GaitjaxError(
+            f"{path} has format version {found}, and this gaitjax reads up to {newest}. "
+            "Upgrade gaitjax."
+        )
