@@ -1,0 +1,1 @@
+"""Protocols, metrics and classical matching. They see embeddings and labels only."""
