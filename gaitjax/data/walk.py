@@ -46,8 +46,15 @@ class GeiWalk:
 Walk = PoseWalk | GeiWalk
 
 
+def frame_count(walk: Walk) -> int:
+    return walk.frame_count if isinstance(walk, GeiWalk) else len(walk.frames)
+
+
 class Skipped(NamedTuple):
     """An input that gave no walk, and why."""
 
     name: str
     reason: str
+
+    def __str__(self) -> str:
+        return self.reason if self.name in self.reason else f"{self.name}: {self.reason}"

@@ -1,0 +1,102 @@
+"""Unpacking zip and tar archives, inside one folder and up to a stated size."""
+
+import errno
+import lzma
+import shutil
+import stat
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+from pathlib import Path, PureWindowsPath
+from typing import IO
+
+from gaitjax.data import limits
+from gaitjax.errors import GaitjaxError
+from gaitjax.progress import progress
+
+ARCHIVE_SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
+# zipfile raises RuntimeError for a password, and its subclass for an unknown compression.
+_UNREADABLE = (zipfile.BadZipFile, tarfile.TarError, EOFError, zlib.error, lzma.LZMAError)
+
+
+def archive_stem(path: Path) -> str | None:
+    """The name without .zip, .tar.gz or the like; None if the file is no archive."""
+    for suffix in ARCHIVE_SUFFIXES:
+        if path.name.lower().endswith(suffix):
+            return path.name[: -len(suffix)]
+    return None
+
+
+def unpack(archive: Path, target: Path) -> None:
+    """Writes the plain files of an archive, and of the archives in it, below `target`.
+
+    Links and devices are left out. A name that leads out of `target` refuses the whole archive.
+    """
+    room = limits.EXPANSION_ALLOWANCE + limits.MAX_EXPANSION * archive.stat().st_size
+    files_left = limits.MAX_ARCHIVE_FILES
+    pending = [(archive, target, 1)]
+    with progress(None, f"Unpacking {archive.name}", unit=" files") as bar:
+        while pending:
+            source, folder, depth = pending.pop()
+            label = archive if depth == 1 else f"{source.name} in {archive}"
+            try:
+                for name, size, content in _files(source):
+                    room, files_left = room - size, files_left - 1
+                    if room < 0 or files_left < 0 or depth > limits.MAX_ARCHIVE_DEPTH:
+                        raise _too_large(archive)
+                    path = _write(content, folder, name, archive)
+                    if (stem := archive_stem(path)) and not path.name.startswith("."):
+                        pending.append((path, path.with_name(stem), depth + 1))
+                    bar.update()
+            except (*_UNREADABLE, RuntimeError, ValueError, OSError) as error:
+                if isinstance(error, OSError) and error.errno and _is_disk_fault(error):
+                    raise
+                raise GaitjaxError(
+                    f"{label} is cut off, damaged or has a password ({error}). Download it again, "
+                    "or unpack it yourself and give the folder."
+                ) from error
+            if depth > 1:
+                source.unlink()
+
+
+def _is_disk_fault(error: OSError) -> bool:
+    """As opposed to names that clash, or offsets that point before the archive's start."""
+    clashes = (FileExistsError, IsADirectoryError, NotADirectoryError)
+    return not isinstance(error, clashes) and error.errno != errno.EINVAL
+
+
+def _files(archive: Path) -> Iterator[tuple[str, int, IO[bytes]]]:
+    if archive.suffix.lower() == ".zip":
+        with zipfile.ZipFile(archive) as zipped:
+            for entry in zipped.infolist():
+                if not entry.is_dir() and not stat.S_ISLNK(entry.external_attr >> 16):
+                    with zipped.open(entry) as content:
+                        yield entry.filename, entry.file_size, content
+    else:
+        with tarfile.open(archive) as tar:
+            for member in tar:
+                if member.isfile() and (data := tar.extractfile(member)):
+                    yield member.name, member.size, data
+
+
+def _write(content: IO[bytes], folder: Path, name: str, archive: Path) -> Path:
+    # Windows' rules are the stricter ones: both slashes separate, and C: is a root.
+    inside = PureWindowsPath(name)
+    if inside.anchor or ".." in inside.parts:
+        raise GaitjaxError(
+            f"{archive} holds {name!r}, which leads out of its folder. Do not use it."
+        )
+    path = folder.joinpath(*inside.parts)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with open(path, "wb") as file:
+        shutil.copyfileobj(content, file)
+    return path
+
+
+def _too_large(archive: Path) -> GaitjaxError:
+    return GaitjaxError(
+        f"{archive} unpacks to over {limits.MAX_EXPANSION} times its size, to over "
+        f"{limits.MAX_ARCHIVE_FILES:,} files, or through over {limits.MAX_ARCHIVE_DEPTH} archives. "
+        "If you trust it, unpack it yourself and give the folder."
+    )

@@ -1,0 +1,105 @@
+"""Datasets on disk, in TFDS's layout: DATA_DIR/NAME/KIND/FORMAT.0.BUILD/.
+
+Each build is a new TFDS version, which one rename puts in place. So a reader sees the old
+dataset or the new one, whole, whenever a build stops.
+"""
+
+import os
+import re
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, get_args
+
+from gaitjax.data.walk import Kind
+from gaitjax.errors import GaitjaxError
+from gaitjax.storage import check_format, read_json, write_json
+
+FORMAT = 1
+KINDS: tuple[Kind, ...] = get_args(Kind)
+_METADATA = "metadata.json"
+_READ_AT_ONCE = 512
+
+
+def data_root(data_dir: str | Path | None) -> Path:
+    chosen = data_dir or os.environ.get("TFDS_DATA_DIR") or "~/tensorflow_datasets"
+    return Path(chosen).expanduser().absolute()
+
+
+def split_name(text: str, kind: Kind | None = None) -> tuple[str, Kind | None]:
+    """Splits "casia_b/gei". A bare name has the given `kind`, and any other must agree with it."""
+    name, slash, written = text.partition("/")
+    if not re.fullmatch(r"[a-z][a-z0-9_]{0,99}", name) or (slash and written not in KINDS):
+        raise GaitjaxError(
+            f"{text!r} is not a dataset's name. Use lower-case letters, digits and underscores, "
+            "starting with a letter, and optionally /keypoints or /gei: my_walks/gei."
+        )
+    if slash and kind and written != kind:
+        raise GaitjaxError(f"{text} holds {written}, but {kind} are needed. Use {name}/{kind}.")
+    return name, next((known for known in KINDS if known == written), kind)
+
+
+def versions(folder: Path) -> list[Path]:
+    """The builds in DATA_DIR/NAME/KIND, oldest first."""
+    found = [path for path in folder.glob("*.*.*") if re.fullmatch(r"\d+\.\d+\.\d+", path.name)]
+    return sorted(found, key=_numbers)
+
+
+def next_version(folder: Path) -> str:
+    stored = versions(folder)
+    if not stored:
+        return f"{FORMAT}.0.0"
+    format_version, minor, build = _numbers(stored[-1])
+    check_format(stored[-1], format_version, FORMAT)
+    return f"{FORMAT}.{minor}.{build + 1}"
+
+
+def publish(draft: Path, folder: Path, metadata: dict[str, Any]) -> Path:
+    """Moves a finished build into `folder`, and then removes the earlier ones."""
+    write_json(draft / _METADATA, {"format": FORMAT, **metadata})
+    for path in draft.iterdir():
+        with open(path, "rb+") as file:
+            os.fsync(file.fileno())
+    folder.mkdir(exist_ok=True)
+    earlier = versions(folder)
+    published = draft.rename(folder / draft.name)
+    for path in earlier:
+        shutil.rmtree(path)
+    return published
+
+
+def read_metadata(version: Path) -> dict[str, Any]:
+    check_format(version, _numbers(version)[0], FORMAT)
+    path = version / _METADATA
+    metadata = read_json(path) if path.is_file() else None
+    check_format(version, metadata.get("format") if isinstance(metadata, dict) else None, FORMAT)
+    return dict(metadata or {})
+
+
+def read_examples(version: Path) -> Iterator[dict[str, Any]]:
+    """Every record's features: bytes or an integer. This is far quicker than TFDS's decoders."""
+    from array_record.python.array_record_module import ArrayRecordReader
+    from tensorflow_datasets.proto import tf_example_pb2
+
+    for shard in sorted(version.glob("*.array_record-*")):
+        reader = ArrayRecordReader(str(shard))
+        try:
+            count = reader.num_records()
+            for start in range(0, count, _READ_AT_ONCE):
+                for record in reader.read(start, min(count, start + _READ_AT_ONCE)):
+                    features = tf_example_pb2.Example.FromString(record).features.feature
+                    yield {
+                        name: (feature.bytes_list.value or feature.int64_list.value)[0]
+                        for name, feature in features.items()
+                    }
+            reader.close()
+        except RuntimeError as error:
+            raise damaged(shard) from error
+
+
+def damaged(path: Path) -> GaitjaxError:
+    return GaitjaxError(f"{path} is damaged or incomplete. Run gaitjax prepare for it again.")
+
+
+def _numbers(version: Path) -> list[int]:
+    return [int(number) for number in version.name.split(".")]

@@ -1,0 +1,117 @@
+"""What all builders share: the TFDS interface, over a list of jobs."""
+
+import abc
+import functools
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar, get_args
+
+import tensorflow_datasets as tfds
+
+from gaitjax.data.walk import Camera, Kind, Skipped
+from gaitjax.errors import GaitjaxError
+from gaitjax.inputs import Reader
+from gaitjax.progress import progress
+from gaitjax.tfds_builders.records import Job, Record, example, features
+
+
+@dataclass(frozen=True)
+class Request:
+    """What to build, under which name. The options are those of `gaitjax.datasets.prepare`."""
+
+    name: str
+    kind: Kind
+    source: Path | None
+    scratch: Path
+    cycles: bool
+    backend: str
+    camera: Camera | None
+    people: int | None
+    beam_workers: int
+
+
+class _OfflineInfo(tfds.core.DatasetInfo):
+    def initialize_from_bucket(self) -> None:
+        """TFDS would look for a dataset of the same name in Google's bucket."""
+
+
+class WalkBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):
+    """A dataset of walks in one split, "walks": protocols say who is for training.
+
+    A subclass lists its jobs, and says where its source comes from. Builders stay out of TFDS's
+    registry, so that `tfds.data_source(name)` opens the stored files.
+    """
+
+    BUILDER_CONFIGS = tuple(tfds.core.BuilderConfig(name=kind) for kind in get_args(Kind))
+    DESCRIPTION: ClassVar[str]
+    CITATION: ClassVar[str] = ""
+    # By kind: what SOURCE is, and where to get it.
+    SOURCES: ClassVar[dict[Kind, str]]
+
+    def __init__(self, request: Request, *, data_dir: Path, version: str) -> None:
+        self.request = request
+        self.skipped: list[Skipped] = []
+        self.is_renamed = request.name != type(self).name
+        self.name = request.name
+        self.VERSION = tfds.core.Version(version)
+        super().__init__(data_dir=data_dir, config=request.kind, file_format="array_record")
+
+    @abc.abstractmethod
+    def jobs(self) -> list[Job]:
+        """One job per recording."""
+
+    @functools.cached_property
+    def source(self) -> Path:
+        if self.request.source is None:
+            kind = self.request.kind
+            raise GaitjaxError(f"{type(self).name}/{kind} needs a SOURCE: {self.SOURCES[kind]}")
+        return self.request.source
+
+    @property
+    def reader(self) -> Reader:
+        return Reader(self.request.kind, cycles=self.request.cycles, backend=self.request.backend)
+
+    def _info(self) -> tfds.core.DatasetInfo:
+        return _OfflineInfo(
+            builder=self,
+            description="Walks prepared by gaitjax." if self.is_renamed else self.DESCRIPTION,
+            citation="" if self.is_renamed else self.CITATION,
+            features=features(self.request.kind),
+        )
+
+    def _split_generators(self, dl_manager: Any) -> dict[str, Any]:
+        return {"walks": self._generate_examples(self.jobs())}
+
+    def _generate_examples(self, jobs: list[Job]) -> Iterable[tuple[str, dict[str, Any]]]:
+        return self._run_here(jobs)
+
+    def _run_here(self, jobs: list[Job]) -> Iterator[tuple[str, dict[str, Any]]]:
+        by_name: dict[str, list[Record]] = defaultdict(list)
+        for job in progress(jobs, "Reading", unit=" recordings"):
+            for outcome in job():
+                if isinstance(outcome, Skipped):
+                    self.skipped.append(outcome)
+                else:
+                    by_name[outcome.walk.name].append(outcome)
+        kept = 0
+        for name in list(by_name):
+            result = example(name, by_name.pop(name))
+            if isinstance(result, Skipped):
+                self.skipped.append(result)
+            else:
+                kept += 1
+                yield name, result
+        if not kept:
+            raise self.nothing_kept()
+
+    def nothing_kept(self) -> GaitjaxError:
+        if not self.skipped:
+            return self.reader.nothing_in(self.source)
+        first = str(self.skipped[0])
+        if len(self.skipped) == 1:
+            return GaitjaxError(first)
+        return GaitjaxError(
+            f"{self.source} gives no walk. The first of {len(self.skipped)}: {first}"
+        )

@@ -1,0 +1,63 @@
+"""Users' own recordings, labelled by a manifest."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import ClassVar
+
+from gaitjax.data.manifest import COLUMNS, Entry, read_manifest
+from gaitjax.data.recordings import Recording, find_recordings
+from gaitjax.data.walk import Kind, Skipped, frame_count
+from gaitjax.errors import GaitjaxError
+from gaitjax.inputs import Reader
+from gaitjax.tfds_builders.base import WalkBuilder
+from gaitjax.tfds_builders.layouts import with_camera
+from gaitjax.tfds_builders.records import Job, Record, longest
+
+_MANIFEST = f"a manifest, which is a CSV file with the columns {', '.join(COLUMNS)}."
+
+
+class Custom(WalkBuilder, skip_registration=True):
+    DESCRIPTION = "Walks labelled by a manifest."
+    SOURCES: ClassVar[dict[Kind, str]] = {"keypoints": _MANIFEST, "gei": _MANIFEST}
+
+    def jobs(self) -> list[Job]:
+        manifest = self.source / "manifest.csv" if self.source.is_dir() else self.source
+        by_path: dict[Path, list[Entry]] = defaultdict(list)
+        for entry in read_manifest(manifest):
+            by_path[entry.path].append(replace(entry, camera=entry.camera or self.request.camera))
+        jobs: list[Job] = []
+        for path, entries in by_path.items():
+            recordings = find_recordings([path], self.request.scratch)
+            if len(recordings) != 1:
+                raise GaitjaxError(
+                    f"{manifest} names {path}, which holds {len(recordings)} recordings. Give each "
+                    "row one file, or the folder of one walk's frames."
+                )
+            if len({entry.clip for entry in entries}) < len(entries):
+                raise GaitjaxError(
+                    f"{manifest} names {path} in {len(entries)} rows. One recording is one walk; "
+                    "for a file that holds several, add a column clip with each walk's name."
+                )
+            jobs.append(partial(_read, self.reader, recordings[0], entries))
+        return jobs
+
+
+def _read(reader: Reader, recording: Recording, entries: list[Entry]) -> Iterator[Record | Skipped]:
+    walks, skipped = reader.read(recording)
+    yield from skipped
+    # The people in one video compete for its label, but walks in a table or ready-made GEIs do not.
+    are_tracks = recording.format != "table" and all(frame_count(walk) for walk in walks)
+    for entry in entries if walks else ():
+        chosen = [with_camera(w, entry.camera) for w in walks if entry.clip in ("", w.name)]
+        if len(chosen) == 1 or (chosen and are_tracks):
+            yield from longest(entry.label.name, entry.label, chosen, str(recording.path))
+        else:
+            names = ", ".join(walk.name for walk in walks[:3])
+            yield Skipped(
+                entry.label.name,
+                f"{recording.path} holds {len(walks)} walks ({names}). Put the name of one in the "
+                "manifest's column clip.",
+            )

@@ -1,0 +1,28 @@
+"""Seeded 3D walkers, which need no download."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import ClassVar
+
+from gaitjax.data import synthetic
+from gaitjax.data.names import Label
+from gaitjax.data.walk import Kind
+from gaitjax.tfds_builders.base import WalkBuilder
+from gaitjax.tfds_builders.records import Job, Record
+
+
+class Synthetic(WalkBuilder, skip_registration=True):
+    DESCRIPTION = "Seeded 3D walkers from 11 views, walking normally, with a bag and in a coat."
+    SOURCES: ClassVar[dict[Kind, str]] = {}
+
+    def jobs(self) -> list[Job]:
+        people = range(1, (self.request.people or synthetic.PEOPLE) + 1)
+        return [partial(_walks_of, person, self.request.kind) for person in people]
+
+
+def _walks_of(person: int, kind: Kind) -> Iterator[Record]:
+    make = synthetic.gei_walk if kind == "gei" else synthetic.keypoint_walk
+    for condition, walk in synthetic.WALKS:
+        for view in synthetic.VIEWS:
+            label = Label(f"{person:03d}", condition, walk, view)
+            yield Record(label, make(person, condition, walk, view), "the generator")
