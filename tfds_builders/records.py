@@ -21,7 +21,7 @@ class Record(NamedTuple):
     origin: str
 
 
-# A job reads one recording. It can be pickled, so Beam's workers run the same code as a plain build.
+# A job reads one recording. It can be pickled, so Beam runs the same code as a plain build.
 Job = Callable[[], Iterable[Record | Skipped]]
 
 

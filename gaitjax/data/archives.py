@@ -20,11 +20,11 @@ ARCHIVE_SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 _UNREADABLE = (zipfile.BadZipFile, tarfile.TarError, EOFError, zlib.error, lzma.LZMAError)
 
 
-def archive_stem(path: Path) -> str | None:
+def archive_stem(file_name: str) -> str | None:
     """The name without .zip, .tar.gz or the like; None if the file is no archive."""
     for suffix in ARCHIVE_SUFFIXES:
-        if path.name.lower().endswith(suffix):
-            return path.name[: -len(suffix)]
+        if file_name.lower().endswith(suffix):
+            return file_name[: -len(suffix)]
     return None
 
 
@@ -46,7 +46,7 @@ def unpack(archive: Path, target: Path) -> None:
                     if room < 0 or files_left < 0 or depth > limits.MAX_ARCHIVE_DEPTH:
                         raise _too_large(archive)
                     path = _write(content, folder, name, archive)
-                    if (stem := archive_stem(path)) and not path.name.startswith("."):
+                    if (stem := archive_stem(path.name)) and not path.name.startswith("."):
                         pending.append((path, path.with_name(stem), depth + 1))
                     bar.update()
             except (*_UNREADABLE, RuntimeError, ValueError, OSError) as error:

@@ -52,7 +52,7 @@ def to_8_bits(pixels: np.ndarray) -> UInt8[np.ndarray, "..."]:
 
 
 def content_of(image: UInt8[np.ndarray, "height width"]) -> Content:
-    """A silhouette is grey only along its outline. A GEI has grey areas on black; a photo, no black."""
+    """A silhouette is grey only along its outline. A GEI has grey areas, on black."""
     if image.min() == image.max():
         return "blank"
     stride = max(1, len(image) // GEI_SIZE)
@@ -61,4 +61,6 @@ def content_of(image: UInt8[np.ndarray, "height width"]) -> Content:
     grey_areas = cv2.erode(grey, np.ones((3, 3), np.uint8))
     if grey_areas.sum() <= 0.02 * (values > 0.08).sum():
         return "silhouette"
-    return "gei" if (values < 0.02).mean() > 0.3 else "photo"
+    is_upright = image.shape[1] <= len(image)
+    has_dark_sides = is_upright and values[:, [0, -1]].mean() < 0.1
+    return "gei" if has_dark_sides or (values < 0.02).mean() > 0.3 else "photo"

@@ -10,6 +10,7 @@ from typing import Literal
 
 from gaitjax.data.archives import archive_stem, unpack
 from gaitjax.data.arrays import ARRAY_SUFFIXES
+from gaitjax.data.camera import NOTES_SUFFIX
 from gaitjax.data.images import IMAGE_SUFFIXES
 from gaitjax.data.names import layout_name, split_frame_number
 from gaitjax.errors import GaitjaxError
@@ -24,7 +25,7 @@ _FORMATS: dict[str, Format] = {
     **dict.fromkeys(IMAGE_SUFFIXES, "images"),
     **dict.fromkeys(_VIDEO_SUFFIXES, "video"),
 }
-_NOT_RECORDINGS = (".cameras.json", "protocol.json")
+_NOT_RECORDINGS = (NOTES_SUFFIX, "protocol.json")
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ def find_recordings(inputs: Iterable[str | Path], scratch: Path) -> list[Recordi
     for path in paths:
         if path.is_dir():
             recordings.extend(_in_tree(path, scratch, set()))
-        elif archive_stem(path):
+        elif archive_stem(path.name):
             recordings.extend(_in_archive(path, scratch))
         elif _is_frame(path.name):
             frames[path.parent].append(path.name)
@@ -92,14 +93,13 @@ def _in_tree(folder: Path, scratch: Path, visited: set[Path]) -> Iterator[Record
     for entry in entries:
         if entry.is_dir():
             yield from _in_tree(folder / entry.name, scratch, visited)
-        elif _format(entry.name) == "unknown" and (stem := archive_stem(folder / entry.name)):
-            # An archive that lies beside its own unpacked folder would give every walk twice.
-            if not (folder / stem).is_dir():
-                yield from _in_archive(folder / entry.name, scratch)
+        # An archive that lies beside its own unpacked folder would give every walk twice.
+        elif (stem := archive_stem(entry.name)) and not (folder / stem).is_dir():
+            yield from _in_archive(folder / entry.name, scratch)
 
 
 def _in_archive(archive: Path, scratch: Path) -> Iterator[Recording]:
-    target = Path(tempfile.mkdtemp(dir=scratch)) / (archive_stem(archive) or "").strip(".")
+    target = Path(tempfile.mkdtemp(dir=scratch)) / (archive_stem(archive.name) or "").strip(".")
     target.mkdir(exist_ok=True)
     unpack(archive, target)
     return _in_tree(target, scratch, set())

@@ -52,7 +52,7 @@ def rescale(image: UInt8[np.ndarray, "height width"]) -> UInt8[np.ndarray, "64 6
 
 
 def align(image: UInt8[np.ndarray, "height width"]) -> UInt8[np.ndarray, "64 64"]:
-    """Crops to the body's rows, scales to height 64, and centres the column that halves the mass."""
+    """Crops to the body's rows, scales to height 64, and centres the column halving the mass."""
     left, top, width, height = cv2.boundingRect((image > 8).view(np.uint8))
     scaled = _to_standard_height(image[top : top + height, left : left + width])
     return _window(scaled, _middle_column(scaled))

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from gaitjax.data.limits import MAX_TEXT_BYTES, check_file
 from gaitjax.data.walk import CASIA_B_CAMERA, Camera, Kind, Skipped
 from gaitjax.datasets import store
 from gaitjax.errors import GaitjaxError
@@ -133,15 +134,11 @@ def _protocol_beside(source: Path | None) -> Path | None:
 def _read_protocol(path: str | Path | None) -> dict[str, Any] | None:
     if path is None:
         return None
-    from gaitjax.data.limits import MAX_TEXT_BYTES, check_file
     from gaitjax.evaluation.protocols import Protocol
 
     check_file(Path(path), MAX_TEXT_BYTES)
     stated = read_json(Path(path))
-    try:
-        Protocol.from_dict(stated)
-    except GaitjaxError as error:
-        raise GaitjaxError(f"{path}: {error}") from error
+    Protocol.from_dict(stated, str(path))
     return dict(stated)
 
 
