@@ -12,11 +12,11 @@ import numpy as np
 from gaitjax.data.arrays import holds_poses, images_in, poses_in, read_array
 from gaitjax.data.camera import with_recorded_cameras
 from gaitjax.data.gei import gait_energy_image, ready_made_gei
-from gaitjax.data.images import IMAGE_SUFFIXES, Content, content_of, read_grey, to_8_bits
+from gaitjax.data.images import Content, content_of, read_grey, to_8_bits
 from gaitjax.data.limits import check_frames
 from gaitjax.data.pose_csv import read_pose_csv
 from gaitjax.data.recordings import Recording, find_recordings, name_of
-from gaitjax.data.walk import GeiWalk, Kind, Skipped, Walk, frame_count
+from gaitjax.data.walk import CASIA_B_CAMERA, Camera, GeiWalk, Kind, Skipped, Walk, frame_count
 from gaitjax.errors import GaitjaxError
 from gaitjax.progress import progress
 
@@ -54,6 +54,8 @@ def read_walks(
             walks += found
             skipped += failed
     _warn_of_short_walks(walks)
+    if repeated := [name for name, n in Counter(walk.name for walk in walks).items() if n > 1]:
+        logger.warning("Several walks are named %s. They are in the inputs' order.", repeated[0])
     return walks, skipped
 
 
@@ -65,6 +67,11 @@ class Reader:
     cycles: bool = False
     leftward: bool = False
     backend: str = "mediapipe"
+    fps: float = CASIA_B_CAMERA.fps
+
+    def filmed_by(self, camera: Camera | None) -> "Reader":
+        """Frames and silhouettes cannot state their own rate."""
+        return replace(self, fps=camera.fps) if camera else self
 
     def read(self, recording: Recording) -> Found:
         """Never fails for a bad file: that is returned as skipped."""
@@ -112,6 +119,8 @@ class Reader:
 
     def _images(self, recording: Recording) -> Found:
         files = recording.files
+        if not files:
+            raise GaitjaxError(f"{recording.path} holds no frames.")
         check_frames(str(recording.path), len(files))
         if len(files) == 1 and self.kind == "gei":
             return [ready_made_gei(recording.name, read_grey(files[0]))], []
@@ -128,23 +137,20 @@ class Reader:
         return [self._average(recording.name, _readable(files, skipped))], skipped
 
     def _average(self, name: str, silhouettes: Iterator[np.ndarray]) -> GeiWalk:
-        return gait_energy_image(name, silhouettes, cycles=self.cycles, leftward=self.leftward)
+        return gait_energy_image(
+            name, silhouettes, cycles=self.cycles, leftward=self.leftward, fps=self.fps
+        )
 
     def _video(self, recording: Recording) -> list[Walk]:
-        from gaitjax import vision
+        from gaitjax.vision import video_geis, video_keypoints
+        from gaitjax.vision.clips import find_clip
 
         path = recording.path
-        if recording.format == "images":
-            visible = (file for file in path.iterdir() if not file.name.startswith("."))
-            if sum(file.suffix.lower() in IMAGE_SUFFIXES for file in visible) > len(
-                recording.files
-            ):
-                raise GaitjaxError(
-                    f"{path} holds other images too. Give each video its own folder."
-                )
+        if find_clip(path).file_names != recording.file_names:
+            raise GaitjaxError(f"Only some frames of {path} are given. Give the whole folder.")
         if self.kind == "gei":
-            return list(vision.video_geis(path))
-        return list(vision.video_keypoints(path, backend=self.backend))
+            return list(video_geis(path, cycles=self.cycles, leftward=self.leftward, fps=self.fps))
+        return list(video_keypoints(path, backend=self.backend, fps=self.fps))
 
     def _cannot_use(self, recording: Recording, what: str) -> GaitjaxError:
         return GaitjaxError(f"{recording.path} {what}. For {self.kind}, give {_TAKES[self.kind]}.")

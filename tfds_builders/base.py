@@ -1,9 +1,10 @@
 """What all builders share: the TFDS interface, over a list of jobs."""
 
 import abc
-import functools
+import contextlib
+import io
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, get_args
@@ -14,7 +15,8 @@ from gaitjax.data.walk import Camera, Kind, Skipped
 from gaitjax.errors import GaitjaxError
 from gaitjax.inputs import Reader
 from gaitjax.progress import progress
-from gaitjax.tfds_builders.records import Job, Record, example, features
+from gaitjax.tfds_builders import beam
+from gaitjax.tfds_builders.records import Job, Record, RecordWriter, example, features
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ class Request:
     camera: Camera | None
     people: int | None
     beam_workers: int
+    beam_options: Sequence[str]
 
 
 class _OfflineInfo(tfds.core.DatasetInfo):
@@ -54,6 +57,8 @@ class WalkBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):
         self.request = request
         self.skipped: list[Skipped] = []
         self.is_renamed = request.name != type(self).name
+        self._uses_beam = bool(request.beam_workers or request.beam_options)
+        self._beam_notes = request.scratch / "beam-notes"
         self.name = request.name
         self.VERSION = tfds.core.Version(version)
         super().__init__(data_dir=data_dir, config=request.kind, file_format="array_record")
@@ -62,7 +67,32 @@ class WalkBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):
     def jobs(self) -> list[Job]:
         """One job per recording."""
 
-    @functools.cached_property
+    def build(self) -> Path:
+        """Writes the dataset, and returns its folder. `skipped` then lists what is not in it."""
+        config = tfds.download.DownloadConfig(try_download_gcs=False)
+        if self._uses_beam:
+            request = self.request
+            config.beam_options = beam.pipeline_options(request.beam_workers, request.beam_options)
+        # TFDS would report a download, on standard output, and name the draft's folder.
+        tfds.disable_progress_bar()
+        try:
+            with contextlib.redirect_stdout(io.StringIO()):
+                self.download_and_prepare(download_config=config)
+        except RuntimeError as error:
+            if not self._uses_beam:
+                raise
+            # Beam reports whatever stopped a worker as the text of this one exception.
+            self.skipped += beam.skipped_in(self._beam_notes)
+            if "number of generated examples is 0" in str(error):
+                raise self._nothing_kept() from error
+            cause = str(error).strip().splitlines()[-1]
+            raise beam.fault_in(self._beam_notes) or GaitjaxError(
+                f"Beam failed: {cause}"
+            ) from error
+        self.skipped += beam.skipped_in(self._beam_notes)
+        return Path(self.data_dir)
+
+    @property
     def source(self) -> Path:
         if self.request.source is None:
             kind = self.request.kind
@@ -71,7 +101,9 @@ class WalkBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):
 
     @property
     def reader(self) -> Reader:
-        return Reader(self.request.kind, cycles=self.request.cycles, backend=self.request.backend)
+        request = self.request
+        reader = Reader(request.kind, cycles=request.cycles, backend=request.backend)
+        return reader.filmed_by(request.camera)
 
     def _info(self) -> tfds.core.DatasetInfo:
         return _OfflineInfo(
@@ -81,11 +113,16 @@ class WalkBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):
             features=features(self.request.kind),
         )
 
+    def _example_writer(self) -> RecordWriter:
+        return RecordWriter(self.info.file_format)
+
     def _split_generators(self, dl_manager: Any) -> dict[str, Any]:
         return {"walks": self._generate_examples(self.jobs())}
 
-    def _generate_examples(self, jobs: list[Job]) -> Iterable[tuple[str, dict[str, Any]]]:
-        return self._run_here(jobs)
+    def _generate_examples(self, jobs: list[Job]) -> Any:
+        if not jobs:
+            raise self._nothing_kept()
+        return beam.examples(jobs, self._beam_notes) if self._uses_beam else self._run_here(jobs)
 
     def _run_here(self, jobs: list[Job]) -> Iterator[tuple[str, dict[str, Any]]]:
         by_name: dict[str, list[Record]] = defaultdict(list)
@@ -104,9 +141,9 @@ class WalkBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):
                 kept += 1
                 yield name, result
         if not kept:
-            raise self.nothing_kept()
+            raise self._nothing_kept()
 
-    def nothing_kept(self) -> GaitjaxError:
+    def _nothing_kept(self) -> GaitjaxError:
         if not self.skipped:
             return self.reader.nothing_in(self.source)
         first = str(self.skipped[0])

@@ -41,7 +41,8 @@ class Custom(WalkBuilder, skip_registration=True):
                     f"{manifest} names {path} in {len(entries)} rows. One recording is one walk; "
                     "for a file that holds several, add a column clip with each walk's name."
                 )
-            jobs.append(partial(_read, self.reader, recordings[0], entries))
+            reader = self.reader.filmed_by(entries[0].camera)
+            jobs.append(partial(_read, reader, recordings[0], entries))
         return jobs
 
 

@@ -1,12 +1,15 @@
 """A labelled walk as a TFDS record, and the jobs that make records."""
 
 import hashlib
+import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow_datasets as tfds
+from array_record.python.array_record_module import ArrayRecordWriter
+from tensorflow_datasets.core.writer import ExampleWriter
 
 from gaitjax.data.camera import to_camera
 from gaitjax.data.names import Label
@@ -23,6 +26,19 @@ class Record(NamedTuple):
 
 # A job reads one recording. It can be pickled, so Beam runs the same code as a plain build.
 Job = Callable[[], Iterable[Record | Skipped]]
+
+
+class RecordWriter(ExampleWriter):
+    """Writes without compression, which saves keypoints little space and halves their speed."""
+
+    def write(self, path: Any, examples: Iterable[tuple[Any, bytes]]) -> None:
+        try:
+            writer = ArrayRecordWriter(os.fspath(path), "group_size:1,uncompressed")
+            for _, serialized in examples:
+                writer.write(serialized)
+            writer.close()
+        except RuntimeError as error:
+            raise OSError(str(error).partition(";")[0]) from error
 
 
 def features(kind: Kind) -> tfds.features.FeaturesDict:

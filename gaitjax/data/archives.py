@@ -16,8 +16,18 @@ from gaitjax.errors import GaitjaxError
 from gaitjax.progress import progress
 
 ARCHIVE_SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
-# zipfile raises RuntimeError for a password, and its subclass for an unknown compression.
-_UNREADABLE = (zipfile.BadZipFile, tarfile.TarError, EOFError, zlib.error, lzma.LZMAError)
+# zipfile raises RuntimeError for a password or an unknown compression, and gzip raises OSError.
+_UNREADABLE = (
+    zipfile.BadZipFile,
+    tarfile.TarError,
+    EOFError,
+    zlib.error,
+    lzma.LZMAError,
+    RuntimeError,
+    ValueError,
+    OSError,
+)
+_DISK_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EACCES, errno.EROFS, errno.EIO)
 
 
 def archive_stem(file_name: str) -> str | None:
@@ -49,8 +59,8 @@ def unpack(archive: Path, target: Path) -> None:
                     if (stem := archive_stem(path.name)) and not path.name.startswith("."):
                         pending.append((path, path.with_name(stem), depth + 1))
                     bar.update()
-            except (*_UNREADABLE, RuntimeError, ValueError, OSError) as error:
-                if isinstance(error, OSError) and error.errno and _is_disk_fault(error):
+            except _UNREADABLE as error:
+                if getattr(error, "errno", None) in _DISK_FAULTS:
                     raise
                 raise GaitjaxError(
                     f"{label} is cut off, damaged or has a password ({error}). Download it again, "
@@ -58,12 +68,6 @@ def unpack(archive: Path, target: Path) -> None:
                 ) from error
             if depth > 1:
                 source.unlink()
-
-
-def _is_disk_fault(error: OSError) -> bool:
-    """As opposed to names that clash, or offsets that point before the archive's start."""
-    clashes = (FileExistsError, IsADirectoryError, NotADirectoryError)
-    return not isinstance(error, clashes) and error.errno != errno.EINVAL
 
 
 def _files(archive: Path) -> Iterator[tuple[str, int, IO[bytes]]]:

@@ -3,41 +3,37 @@
 import numpy as np
 from jaxtyping import Bool, Float, Int, UInt8
 
-# In frames: from a quick step at 10 frames a second to a slow one at 120.
-_SHORTEST_STEP = 4
-_LONGEST_STEP = 100
-_LEAST_RHYTHM = 0.2
+# From the side, one step looks like the next. Only its duration tells a step from a cycle of two.
+_CYCLE_SECONDS = (0.75, 1.7)
+_LEAST_LIKENESS = 0.1
+_FEWEST_PAIRS = 4
 
 
 def cycle_length(
-    silhouettes: UInt8[np.ndarray, "frames 64 64"], numbers: Int[np.ndarray, " frames"]
+    silhouettes: UInt8[np.ndarray, "frames 64 64"], numbers: Int[np.ndarray, " frames"], fps: float
 ) -> int | None:
-    """Frames per cycle of two steps, or None if the walk is too short or shows no rhythm."""
-    span = numbers[-1] - numbers[0] + 1
-    if len(numbers) < 3 * _SHORTEST_STEP:
+    """The lag at which the legs look most like themselves; None if too short, or without rhythm."""
+    shortest, longest = (round(seconds * fps) for seconds in _CYCLE_SECONDS)
+    lags = min(numbers[-1] - numbers[0] - _FEWEST_PAIRS, longest + 1)
+    if lags <= max(shortest, 2):
         return None
-    likeness = _self_similarity(silhouettes, numbers - numbers[0], min(span - 4, 3 * _LONGEST_STEP))
+    likeness = _self_similarity(silhouettes, numbers - numbers[0], lags + 1)
     inner = likeness[1:-1]
     peaks = np.flatnonzero((inner > likeness[:-2]) & (inner >= likeness[2:])) + 1
-    # A step's peak rises out of the trough in which the legs are in the opposite phase.
-    rise = likeness - np.minimum.accumulate(likeness)
-    peaks = peaks[(peaks >= _SHORTEST_STEP) & (likeness[peaks] > 0) & (rise[peaks] > _LEAST_RHYTHM)]
-    if not len(peaks):
-        return None
-    step = peaks[rise[peaks] >= 0.5 * rise[peaks].max()][0]
-    # Left and right steps differ, so the peak near two steps is more exact than twice the first.
-    near = peaks[np.abs(peaks - 2 * step) <= 0.3 * step]
-    return int(near[likeness[near].argmax()] if len(near) else 2 * step)
+    peaks = peaks[(peaks >= shortest) & (likeness[peaks] > _LEAST_LIKENESS)]
+    # One and a half cycles may look as alike as one, so the first of the near equals wins.
+    good = peaks[likeness[peaks] >= 0.8 * likeness[peaks].max(initial=0)]
+    return int(good[0]) if len(good) else None
 
 
 def whole_cycles(
-    silhouettes: UInt8[np.ndarray, "frames 64 64"], numbers: Int[np.ndarray, " frames"]
+    silhouettes: UInt8[np.ndarray, "frames 64 64"], numbers: Int[np.ndarray, " frames"], fps: float
 ) -> Bool[np.ndarray, " frames"]:
-    """As many whole cycles as fit, from the walk's middle; all frames if not even one does."""
-    span = numbers[-1] - numbers[0] + 1
-    length = cycle_length(silhouettes, numbers)
-    spare = span % length if length and length <= span else 0
-    return (numbers >= numbers[0] + spare // 2) & (numbers <= numbers[-1] - (spare + 1) // 2)
+    """As many whole cycles as fit, from the walk's middle; all frames if no cycle is found."""
+    length = cycle_length(silhouettes, numbers, fps)
+    spare = (numbers[-1] - numbers[0] + 1) % length if length else 0
+    keep = (numbers >= numbers[0] + spare // 2) & (numbers <= numbers[-1] - (spare + 1) // 2)
+    return keep if keep.any() else ~keep
 
 
 def _self_similarity(
@@ -45,8 +41,7 @@ def _self_similarity(
 ) -> Float[np.ndarray, " lags"]:
     """The correlation of the legs with themselves at each lag. Gaps count for nothing."""
     legs = silhouettes[:, 32:].reshape(-1, 16, 2, 32, 2).mean((2, 4), dtype=np.float32)
-    # Adding the mirror image makes a left step look like a right one from the front too.
-    legs = (legs[..., :16] + legs[..., :15:-1]).reshape(len(times), -1)
+    legs = legs.reshape(len(times), -1)
     # A walker who nears the camera changes slowly, which is no rhythm.
     trend = np.vander(times / times[-1], 3).astype(np.float32)
     signal = np.zeros((times[-1] + 1, legs.shape[1]), np.float32)
@@ -56,5 +51,5 @@ def _self_similarity(
         np.array([np.vdot(x[lag:], x[: len(x) - lag]) for lag in range(lags)])
         for x in (signal, present)
     )
-    means = sums / np.maximum(pairs, 1)
+    means = sums / np.maximum(pairs, _FEWEST_PAIRS)
     return means / max(means[0], 1.0)

@@ -17,7 +17,7 @@ from gaitjax.data.silhouettes import (
     rescale,
     white_on_black,
 )
-from gaitjax.data.walk import GeiWalk
+from gaitjax.data.walk import CASIA_B_CAMERA, GeiWalk
 from gaitjax.errors import GaitjaxError
 
 _SAMPLED_FRAMES = 9
@@ -27,7 +27,12 @@ _Aligned = tuple[Int[np.ndarray, " frames"], UInt8[np.ndarray, "frames 64 64"]]
 
 
 def gait_energy_image(
-    name: str, silhouettes: Iterable[np.ndarray], *, cycles: bool = False, leftward: bool = False
+    name: str,
+    silhouettes: Iterable[np.ndarray],
+    *,
+    cycles: bool = False,
+    leftward: bool = False,
+    fps: float = CASIA_B_CAMERA.fps,
 ) -> GeiWalk:
     """Averages silhouettes of any size, raw or already aligned, holding only 64 × 64 of each.
 
@@ -36,6 +41,7 @@ def gait_energy_image(
         silhouettes: in time order; boolean, or valued up to 1, 255 or 65,535.
         cycles: average whole gait cycles only, in place of the whole walk.
         leftward: mirror a walk that crosses the frame from left to right.
+        fps: the frame rate, which tells a cycle from a step.
     """
     frames = _frames_with_content(name, silhouettes)
     sample = list(itertools.islice(frames, _SAMPLED_FRAMES))
@@ -47,21 +53,21 @@ def gait_energy_image(
     else:
         numbers, images = _align_walk(name, frames, leftward)
     if cycles:
-        images = images[whole_cycles(images, numbers)]
+        images = images[whole_cycles(images, numbers, fps)]
     return GeiWalk(name, np.rint(images.mean(0)).astype(np.uint8), len(images))
 
 
 def ready_made_gei(name: str, image: UInt8[np.ndarray, "height width"]) -> GeiWalk:
     """A GEI of any size at 64 × 64. It is cropped and centred only if it has margins."""
     content = content_of(image)
-    if content == "silhouette" and not (image.max() > 127 and fills_height(image)):
+    is_two_tone = content == "silhouette" and len(np.unique(image)) == 2
+    if is_two_tone or (content == "silhouette" and not fills_height(image)):
         return gait_energy_image(name, [image])
     if content == "photo":
         raise GaitjaxError(f"{name} is one photo. Give a video, or the folder of all its frames.")
     if content == "blank" or image.max() <= 8:
         raise GaitjaxError(f"{name} is blank.")
-    gei = rescale(image) if fills_height(image) else align(image)
-    return GeiWalk(name, gei, int(np.isin(image, (0, 255)).all()))
+    return GeiWalk(name, rescale(image) if fills_height(image) else align(image))
 
 
 def _frames_with_content(name: str, silhouettes: Iterable[np.ndarray]) -> Iterator[_Numbered]:

@@ -59,7 +59,7 @@ def content_of(image: UInt8[np.ndarray, "height width"]) -> Content:
     values = image[::stride, ::stride] / image.max()
     grey = ((values > 0.08) & (values < 0.92)).astype(np.uint8)
     grey_areas = cv2.erode(grey, np.ones((3, 3), np.uint8))
-    if grey_areas.sum() <= 0.02 * (values > 0.08).sum():
+    if grey_areas.sum() <= 0.01 * (values > 0.08).sum():
         return "silhouette"
     is_upright = image.shape[1] <= len(image)
     has_dark_sides = is_upright and values[:, [0, -1]].mean() < 0.1

@@ -17,7 +17,21 @@ from gaitjax.errors import GaitjaxError
 
 Format = Literal["table", "json", "array", "images", "video", "unknown"]
 
-_VIDEO_SUFFIXES = (".avi", ".mp4", ".m4v", ".mov", ".mkv", ".webm", ".mpg", ".mpeg", ".wmv", ".mts")
+_VIDEO_SUFFIXES = (
+    ".avi",
+    ".mp4",
+    ".m4v",
+    ".mov",
+    ".mkv",
+    ".webm",
+    ".mpg",
+    ".mpeg",
+    ".wmv",
+    ".mts",
+    ".flv",
+    ".3gp",
+    ".ogv",
+)
 _FORMATS: dict[str, Format] = {
     **dict.fromkeys((".csv", ".tsv"), "table"),
     ".json": "json",
@@ -66,6 +80,8 @@ def find_recordings(inputs: Iterable[str | Path], scratch: Path) -> list[Recordi
             recordings.extend(_in_archive(path, scratch))
         elif _is_frame(path.name):
             frames[path.parent].append(path.name)
+        elif path.suffix.lower() == ".txt":  # As spreadsheets name a table with tabs.
+            recordings.append(Recording(path.stem, "table", path.parent, (path.name,)))
         else:
             recordings.append(_single(path.parent, path.name))
     for folder, names in frames.items():
@@ -75,7 +91,9 @@ def find_recordings(inputs: Iterable[str | Path], scratch: Path) -> list[Recordi
 
 def name_of(path: Path) -> str:
     """Like 075-nm-01-090 where the layout gives that, else the file's stem."""
-    return layout_name(Path(os.path.abspath(path)).with_suffix("").as_posix()) or path.stem
+    whole = Path(os.path.abspath(path))
+    own = layout_name(whole.with_suffix("").as_posix())
+    return own or layout_name(whole.parent.as_posix()) or path.stem
 
 
 def _in_tree(folder: Path, scratch: Path, visited: set[Path]) -> Iterator[Recording]:
@@ -88,6 +106,8 @@ def _in_tree(folder: Path, scratch: Path, visited: set[Path]) -> Iterator[Record
             (entry for entry in listing if not entry.name.startswith((".", "__MACOSX", "~$"))),
             key=lambda entry: entry.name,
         )
+    if not entries and (missing := layout_name(real.as_posix())):
+        yield Recording(missing, "images", folder, ())
     files = [entry.name for entry in entries if entry.is_file()]
     yield from _in_folder(folder, [name for name in files if not name.endswith(_NOT_RECORDINGS)])
     for entry in entries:

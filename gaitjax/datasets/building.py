@@ -2,12 +2,12 @@
 
 import contextlib
 import hashlib
-import io
 import json
 import logging
+import math
 import shutil
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -60,6 +60,7 @@ def prepare(
     camera: Camera | None = None,
     people: int | None = None,
     beam_workers: int = 0,
+    beam_options: Sequence[str] = (),
 ) -> Prepared:
     """Builds a TFDS dataset from `source`, always afresh, and replaces any of the same name.
 
@@ -75,6 +76,8 @@ def prepare(
         camera: what filmed those pose files that do not say.
         people: how many synthetic walkers to make.
         beam_workers: read with this many Apache Beam processes.
+        beam_options: Beam's own flags, to read with another runner; its workers must see the
+            source and `data_dir` at the same paths.
     """
     from gaitjax.tfds_builders import BUILDERS
     from gaitjax.tfds_builders.base import Request
@@ -82,14 +85,25 @@ def prepare(
     family, kind, stored_name = _names(builder, name, list(BUILDERS))
     source = None if source is None else Path(source).expanduser()
     _check_options(family, kind, source, cycles, people, beam_workers)
+    if camera and not all(0 < value < math.inf for value in camera):
+        raise GaitjaxError(f"A camera's width, height and fps are positive, not {tuple(camera)}.")
     stated = _read_protocol(protocol or (_protocol_beside(source) if family == "custom" else None))
     folder = store.data_root(data_dir) / stored_name / kind
     with _workspace(folder) as workspace:
         request = Request(
-            stored_name, kind, source, workspace, cycles, backend, camera, people, beam_workers
+            name=stored_name,
+            kind=kind,
+            source=source,
+            scratch=workspace,
+            cycles=cycles,
+            backend=backend,
+            camera=camera,
+            people=people,
+            beam_workers=beam_workers,
+            beam_options=beam_options,
         )
         maker = BUILDERS[family](request, data_dir=workspace, version=store.next_version(folder))
-        draft = _build(maker)
+        draft = maker.build()
         contents = _describe(draft, maker)
         skipped = sorted(maker.skipped)
         metadata = {"builder": f"{family}/{kind}", "protocol": stated, "cycles": cycles}
@@ -161,17 +175,6 @@ def _workspace(folder: Path) -> Iterator[Path]:
             f"Preparing {folder} failed: {error}. Check free space and permissions, and run the "
             "same command again. What was stored before is unchanged."
         ) from error
-
-
-def _build(builder: "WalkBuilder") -> Path:
-    import tensorflow_datasets as tfds
-
-    config = tfds.download.DownloadConfig(try_download_gcs=False)
-    # TFDS would report a download, on standard output, and name the draft's folder.
-    tfds.disable_progress_bar()
-    with contextlib.redirect_stdout(io.StringIO()):
-        builder.download_and_prepare(download_config=config)
-    return Path(builder.data_dir)
 
 
 def _describe(draft: Path, builder: "WalkBuilder") -> dict[str, Any]:

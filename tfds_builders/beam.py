@@ -1,0 +1,72 @@
+"""The same jobs as a plain build runs, spread over Apache Beam's workers.
+
+Workers leave what they skipped, and any fault, as files in a folder that all of them can reach.
+"""
+
+import hashlib
+import importlib.util
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from gaitjax.data.walk import Skipped
+from gaitjax.errors import GaitjaxError
+from gaitjax.storage import read_json, write_json
+from gaitjax.tfds_builders.records import Job, Record, example
+
+
+def pipeline_options(workers: int, flags: Sequence[str]) -> Any:
+    """Local processes, unless `flags` choose another runner."""
+    if not importlib.util.find_spec("apache_beam"):
+        raise GaitjaxError("A Beam build needs Apache Beam: pip install 'gaitjax[beam]'.")
+    from apache_beam.options.pipeline_options import PipelineOptions
+
+    # Beam's default, the DirectRunner, downloads a program.
+    local = ["--runner=FnApiRunner", "--direct_running_mode=multi_processing"]
+    return PipelineOptions([*local, f"--direct_num_workers={max(workers, 1)}", *flags])
+
+
+def examples(jobs: list[Job], notes: Path) -> Any:
+    """A transform that gives (name, example) pairs."""
+    import apache_beam as beam
+
+    return (
+        beam.Create(jobs)
+        | "Read" >> beam.FlatMap(_run, notes)
+        | beam.GroupByKey()
+        | "Merge copies" >> beam.FlatMap(_merge, notes)
+    )
+
+
+def skipped_in(notes: Path) -> list[Skipped]:
+    return sorted(Skipped(*read_json(path)) for path in notes.glob("*.skipped"))
+
+
+def fault_in(notes: Path) -> GaitjaxError | None:
+    return next((GaitjaxError(read_json(path)) for path in notes.glob("*.fault")), None)
+
+
+def _run(job: Job, notes: Path) -> Iterator[tuple[str, Record]]:
+    try:
+        for outcome in job():
+            if isinstance(outcome, Skipped):
+                _note(notes, "skipped", outcome)
+            else:
+                yield outcome.walk.name, outcome
+    except GaitjaxError as error:
+        _note(notes, "fault", str(error))
+        raise
+
+
+def _merge(group: tuple[str, Iterable[Record]], notes: Path) -> Iterator[tuple[str, Any]]:
+    name, records = group
+    result = example(name, records)
+    if isinstance(result, Skipped):
+        _note(notes, "skipped", result)
+    else:
+        yield name, result
+
+
+def _note(notes: Path, kind: str, value: Any) -> None:
+    # Named by content, so that a job which Beam runs again leaves one note.
+    write_json(notes / f"{hashlib.sha256(repr(value).encode()).hexdigest()}.{kind}", value)
