@@ -15,10 +15,11 @@ NOTES_SUFFIX = ".cameras.json"
 _NOTES_FORMAT = 1
 
 
-class Recording(NamedTuple):
-    """Where a walk in a pose CSV came from. `digest` covers the clip and the back end."""
+class Origin(NamedTuple):
+    """Where a walk in a pose CSV came from. `digest` covers the clip's content and the back end."""
 
     camera: Camera
+    clip: str
     source: str
     digest: str
 
@@ -61,9 +62,9 @@ def _resample(walk: PoseWalk, step: float) -> PoseWalk:
 
 def with_recorded_cameras(csv_path: Path, walks: Iterable[PoseWalk]) -> list[PoseWalk]:
     """The walks of a pose CSV, with the cameras that `extract` noted beside it."""
-    recordings = read_recordings(csv_path)
+    origins = read_origins(csv_path)
     return [
-        replace(walk, camera=recordings[walk.name].camera) if walk.name in recordings else walk
+        replace(walk, camera=origins[walk.name].camera) if walk.name in origins else walk
         for walk in walks
     ]
 
@@ -72,7 +73,7 @@ def notes_path(csv_path: Path) -> Path:
     return csv_path.with_suffix(NOTES_SUFFIX)
 
 
-def read_recordings(csv_path: Path) -> dict[str, Recording]:
+def read_origins(csv_path: Path) -> dict[str, Origin]:
     """By walk name. Empty for a CSV that `extract` did not write."""
     path = notes_path(csv_path)
     if not path.exists():
@@ -81,7 +82,7 @@ def read_recordings(csv_path: Path) -> dict[str, Recording]:
     try:
         check_format(path, notes.get("format"), _NOTES_FORMAT)
         return {
-            name: Recording(_checked(Camera(**note["camera"])), note["source"], note["digest"])
+            name: Origin(**note | {"camera": _checked(Camera(**note["camera"]))})
             for name, note in notes["walks"].items()
         }
     except (AttributeError, KeyError, TypeError, ValueError) as error:
@@ -90,10 +91,10 @@ def read_recordings(csv_path: Path) -> dict[str, Recording]:
         ) from error
 
 
-def write_recordings(csv_path: Path, recordings: dict[str, Recording]) -> None:
+def write_origins(csv_path: Path, origins: dict[str, Origin]) -> None:
     walks = {
-        name: recording._asdict() | {"camera": recording.camera._asdict()}
-        for name, recording in recordings.items()
+        name: origin._asdict() | {"camera": origin.camera._asdict()}
+        for name, origin in origins.items()
     }
     write_json(notes_path(csv_path), {"format": _NOTES_FORMAT, "walks": walks})
 

@@ -54,7 +54,7 @@ def test_cameras_are_noted_beside_the_csv(tmp_path):
     csv, camera = tmp_path / "walks.csv", Camera(1920, 1080, 29.97)
     walks = [PoseWalk(name, np.ones((1, 17, 3)), np.arange(1)) for name in "ab"]
     assert [walk.camera for walk in cameras.with_recorded_cameras(csv, walks)] == [None, None]
-    cameras.write_recordings(csv, {"a": cameras.Recording(camera, "a.mp4", "00")})
+    cameras.write_origins(csv, {"a": cameras.Origin(camera, "a", "a.mp4", "00")})
     assert [walk.camera for walk in cameras.with_recorded_cameras(csv, walks)] == [camera, None]
     (tmp_path / "walks.cameras.json").write_text('{"format": 1, "walks": {"a": 3}}')
     with pytest.raises(GaitjaxError, match=r"walks\.cameras\.json is damaged"):

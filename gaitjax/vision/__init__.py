@@ -1,0 +1,6 @@
+"""From videos and their frames to keypoints and gait energy images."""
+
+from gaitjax.vision.keypoints import BACKENDS, video_keypoints
+from gaitjax.vision.silhouettes import video_geis
+
+__all__ = ["BACKENDS", "video_geis", "video_keypoints"]
