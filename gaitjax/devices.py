@@ -1,0 +1,108 @@
+"""All that knows about devices. Outside a training step, the collectives do nothing."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import jax_utils
+from jax.experimental import multihost_utils
+from jaxtyping import Array, Shaped
+
+from gaitjax.errors import GaitjaxError
+
+AXIS = "devices"
+Tree = TypeVar("Tree")
+
+
+def sharing_the_batch() -> int:
+    """How many devices hold a part of the batch that is being traced."""
+    try:
+        return jax.lax.axis_size(AXIS)
+    except NameError:
+        return 1
+
+
+def mean(tree: Tree) -> Tree:
+    return jax.lax.pmean(tree, AXIS) if sharing_the_batch() > 1 else tree
+
+
+def gather(part: Shaped[Array, "part ..."]) -> Shaped[Array, "batch ..."]:
+    return jax.lax.all_gather(part, AXIS, tiled=True) if sharing_the_batch() > 1 else part
+
+
+def own_part(batch: Shaped[Array, "batch ..."]) -> Shaped[Array, "part ..."]:
+    count = sharing_the_batch()
+    if count == 1:
+        return batch
+    return batch.reshape(count, -1, *batch.shape[1:])[jax.lax.axis_index(AXIS)]
+
+
+def local_parts(batch: Shaped[np.ndarray, "batch ..."]) -> Shaped[np.ndarray, "local part ..."]:
+    """What `own_part` gives on each device of this host."""
+    parts = batch.reshape(jax.device_count(), -1, *batch.shape[1:])
+    first = jax.process_index() * jax.local_device_count()
+    return parts[first : first + jax.local_device_count()]
+
+
+def on_each(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
+    return jax.pmap(function, AXIS, **options)
+
+
+def for_each(value: np.ndarray) -> Shaped[np.ndarray, "local ..."]:
+    """A small argument that is the same on every device."""
+    return np.broadcast_to(value, (jax.local_device_count(), *np.shape(value)))
+
+
+def replicate(tree: Tree) -> Tree:
+    return jax_utils.replicate(tree)
+
+
+def one_replica(tree: Tree) -> Tree:
+    """A NumPy copy, from this host's first device."""
+    return jax.tree.map(
+        lambda leaf: np.array(leaf.addressable_data(0)).reshape(leaf.shape[1:]), tree
+    )
+
+
+def check_batch_size(batch_size: int) -> None:
+    count = jax.device_count()
+    if batch_size % count:
+        raise GaitjaxError(
+            f"batch_size={batch_size} is not divisible by the {count} devices. "
+            f"Use --config.batch_size={batch_size + -batch_size % count}."
+        )
+
+
+def fits(size_bytes: int) -> bool:
+    """Whether data of this size leaves a device enough memory to train."""
+    limit = (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit")
+    return limit is None or size_bytes < limit / 4
+
+
+def on_cpu() -> bool:
+    return jax.default_backend() == "cpu"
+
+
+def compute_dtype(precision: str) -> jnp.dtype:
+    """ "auto" is bfloat16 on an accelerator, and float32 on a CPU, where bfloat16 is slower."""
+    if precision == "auto":
+        precision = "float32" if on_cpu() else "bfloat16"
+    return jnp.dtype(precision)
+
+
+def join_hosts(coordinator: str | None, processes: int | None, process_id: int | None) -> None:
+    """Makes this process one of several. What is None is taken from Slurm, MPI or the cloud."""
+    jax.distributed.initialize(coordinator, processes, process_id)
+
+
+def is_first_host() -> bool:
+    return jax.process_index() == 0
+
+
+def from_all_hosts(number: float) -> Shaped[np.ndarray, " hosts"]:
+    """Each host's number. It also waits for them all."""
+    if jax.process_count() == 1:
+        return np.array([number])
+    return np.asarray(multihost_utils.process_allgather(np.float32(number)))

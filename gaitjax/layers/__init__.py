@@ -1,0 +1,1 @@
+"""Building blocks. Activations are (batch, frames, joints, channels) or NHWC images."""

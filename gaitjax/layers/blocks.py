@@ -1,0 +1,100 @@
+"""ResGCN's blocks: a spatial part, then a temporal part, both basic or both bottlenecks."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import NamedTuple
+
+import flax.linen as nn
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from gaitjax.layers.graph import GraphConv
+from gaitjax.layers.normalisation import BatchNorm, Norm
+from gaitjax.layers.pointwise import Pointwise
+from gaitjax.layers.temporal import TemporalConv
+
+Clip = Float[Array, "batch frames joints channels"]
+# Builds a part's graph or temporal convolution, of this width, and applies it.
+Convolve = Callable[[int, Clip], Clip]
+
+
+class BottleneckNorms(NamedTuple):
+    """The normalisations after a bottleneck's three convolutions."""
+
+    down: Norm = BatchNorm
+    middle: Norm = BatchNorm
+    up: Norm = BatchNorm
+
+
+def starting_at_zero(norm: Norm) -> Norm:
+    """A residual branch that ends in this starts as the identity."""
+    if "scale_init" in inspect.signature(norm).parameters:
+        return functools.partial(norm, scale_init=nn.initializers.zeros)
+    return norm
+
+
+class Basic(nn.Module):
+    """Convolution, BatchNorm, ReLU. It opens the network, and has no residual."""
+
+    features: int
+
+    @nn.compact
+    def __call__(self, x: Clip, convolve: Convolve, stride: int) -> Clip:
+        return nn.relu(BatchNorm(name="norm")(convolve(self.features, x)))
+
+
+class Bottleneck(nn.Module):
+    """1×1 down, the convolution, 1×1 up, and the residual (Figures 3 and 4).
+
+    With a batch-free `norms.middle`, this is an XBNBlock.
+    """
+
+    features: int
+    inner: int
+    norms: BottleneckNorms
+
+    @nn.compact
+    def __call__(self, x: Clip, convolve: Convolve, stride: int) -> Clip:
+        y = nn.relu(Pointwise(self.inner, self.norms.down, name="down")(x))
+        y = nn.relu(self.norms.middle(name="norm")(convolve(self.inner, y)).astype(x.dtype))
+        y = Pointwise(self.features, starting_at_zero(self.norms.up), name="up")(y)
+        if stride > 1 or x.shape != y.shape:
+            x = Pointwise(self.features, name="residual")(x[:, ::stride])
+        return nn.relu(x + y)
+
+
+class Block(nn.Module):
+    """A graph convolution with a learned edge mask, then a temporal one, each inside a `part`."""
+
+    part: Callable[..., nn.Module]
+    stride: int = 1
+    hops: int = 3
+    taps: int = 9
+
+    @nn.compact
+    def __call__(self, x: Clip, adjacency: Float[Array, "distances joints joints"]) -> Clip:
+        # As in GaitGraph's checkpoints, the mask also covers distances that no weight uses.
+        masked = adjacency * self.param("edge_mask", nn.initializers.ones, adjacency.shape)
+
+        def over_joints(features: int, y: Clip) -> Clip:
+            return GraphConv(features, name="conv")(y, masked[: self.hops])
+
+        def over_frames(features: int, y: Clip) -> Clip:
+            return TemporalConv(features, self.taps, self.stride, name="conv")(y)
+
+        x = self.part(name="spatial")(x, over_joints, 1)
+        return self.part(name="temporal")(x, over_frames, self.stride)
+
+
+class CSP(nn.Module):
+    """Figure 5: half of the channels take `block`, and half one convolution, norm and ReLU."""
+
+    block: Callable[..., nn.Module]
+
+    @nn.compact
+    def __call__(self, x: Clip, adjacency: Float[Array, "distances joints joints"]) -> Clip:
+        deep, shallow = jnp.split(x, 2, axis=-1)
+        deep = self.block(name="deep")(deep, adjacency)
+        shallow = nn.relu(Pointwise(deep.shape[-1], name="shallow")(shallow))
+        return jnp.concatenate([deep, shallow], axis=-1)

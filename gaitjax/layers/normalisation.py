@@ -1,0 +1,96 @@
+"""Normalisations. Any Flax module that maps an array to one of the same shape can serve as one."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from gaitjax import devices
+
+# Called as `norm(name=...)`, and with `scale_init=...` too if it takes that.
+Norm = Callable[..., nn.Module]
+
+
+class Moments(NamedTuple):
+    """Per channel, over the `count` values that all devices hold."""
+
+    mean: Float[Array, " channels"]
+    variance: Float[Array, " channels"]
+    count: int
+
+
+def unit_length(x: Float[Array, "... features"]) -> Float[Array, "... features"]:
+    return x / jnp.sqrt(jnp.maximum(jnp.square(x).sum(-1, keepdims=True), 1e-24))
+
+
+def centre(x: Float[Array, "... channels"]) -> tuple[Float[Array, " channels"], Array, int]:
+    """The batch mean, the centred rows, and their number over all devices."""
+    rows = x.reshape(-1, x.shape[-1]).astype(jnp.float32)
+    mean = devices.mean(rows.mean(0))
+    # A (co)variance is flat in the mean, so its gradient needs no second pass over the batch.
+    return mean, rows - jax.lax.stop_gradient(mean), len(rows) * devices.sharing_the_batch()
+
+
+def batch_moments(x: Float[Array, "... channels"]) -> Moments:
+    mean, centred, count = centre(x)
+    return Moments(mean, devices.mean(jnp.square(centred).mean(0)), count)
+
+
+class BatchNorm(nn.Module):
+    """PyTorch's BatchNorm, over all devices. It trains when `batch_stats` is mutable."""
+
+    momentum: float = 0.1
+    epsilon: float = 1e-5
+    scale_init: nn.initializers.Initializer = nn.initializers.ones
+
+    def __call__(self, x: Float[Array, "... channels"]) -> Float[Array, "... channels"]:
+        scale, shift = self.coefficients(x.shape[-1], lambda: batch_moments(x))
+        return (x * scale + shift).astype(x.dtype)
+
+    @nn.compact
+    def coefficients(
+        self, channels: int, measure: Callable[[], Moments]
+    ) -> tuple[Float[Array, " channels"], Float[Array, " channels"]]:
+        """The scale and shift that this layer amounts to. Only training calls `measure`."""
+        running_mean = self.variable("batch_stats", "mean", jnp.zeros, channels)
+        running_variance = self.variable("batch_stats", "var", jnp.ones, channels)
+        mean, variance = running_mean.value, running_variance.value
+        if self.is_mutable_collection("batch_stats") and not self.is_initializing():
+            mean, variance, count = measure()
+            unbiased = variance * (count / max(count - 1, 1))
+            running_mean.value += self.momentum * (mean - running_mean.value)
+            running_variance.value += self.momentum * (unbiased - running_variance.value)
+        scale = self.param("scale", self.scale_init, (channels,))
+        scale = scale * jax.lax.rsqrt(variance + self.epsilon)
+        return scale, self.param("bias", nn.initializers.zeros, (channels,)) - mean * scale
+
+
+class GroupNorm(nn.Module):
+    """Normalises each clip by itself, in as many groups up to `groups` as divide its channels.
+
+    One group is layer normalisation. One channel per group (`None`) is instance normalisation.
+    """
+
+    groups: int | None = 32
+    epsilon: float = 1e-8
+    scale_init: nn.initializers.Initializer = nn.initializers.ones
+
+    @nn.compact
+    def __call__(self, x: Float[Array, "batch ... channels"]) -> Float[Array, "batch ... channels"]:
+        channels = x.shape[-1]
+        groups = max(g for g in range(1, (self.groups or channels) + 1) if channels % g == 0)
+
+        def group_mean(values: Float[Array, "batch rows channels"]) -> Array:
+            means = values.mean(1).reshape(len(x), 1, groups, -1).mean(-1)
+            return jnp.repeat(means, channels // groups, axis=-1)
+
+        rows = x.reshape(len(x), -1, channels).astype(jnp.float32)
+        mean = group_mean(rows)
+        variance = group_mean(jnp.square(rows - jax.lax.stop_gradient(mean)))
+        scale = self.param("scale", self.scale_init, (channels,))
+        scale = scale * jax.lax.rsqrt(variance + self.epsilon)
+        bias = self.param("bias", nn.initializers.zeros, (channels,))
+        return ((rows - mean) * scale + bias).reshape(x.shape).astype(x.dtype)

@@ -1,0 +1,72 @@
+"""A 1×1 convolution and the normalisation that follows it."""
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from gaitjax import devices
+from gaitjax.layers.normalisation import BatchNorm, Moments, Norm, batch_moments, centre
+
+he_normal = nn.initializers.variance_scaling(2.0, "fan_out", "normal")
+# From this much widening on, the input's covariance is cheaper than the output's variance.
+FOLD_FROM_RATIO = 4
+EXACT = jax.lax.Precision.HIGHEST
+
+
+@jax.custom_vjp
+def project(x: Float[Array, "... a"], kernel: Float[Array, "a b"]) -> Float[Array, "... b"]:
+    """`x @ kernel`, with a weight gradient that transposes the narrower of its two operands."""
+    return (x.reshape(-1, x.shape[-1]) @ kernel).reshape(*x.shape[:-1], -1)
+
+
+def _project_backward(inputs: tuple[Array, Array], gradient: Array) -> tuple[Array, Array]:
+    x, kernel = inputs
+    rows, gradient_rows = x.reshape(-1, x.shape[-1]), gradient.reshape(-1, gradient.shape[-1])
+    if kernel.shape[0] <= kernel.shape[1]:
+        kernel_gradient = rows.T @ gradient_rows
+    else:
+        # Without the barrier, XLA folds the last transpose back into the product.
+        kernel_gradient = jax.lax.optimization_barrier(gradient_rows.T @ rows).T
+    return (gradient_rows @ kernel.T).reshape(x.shape), kernel_gradient
+
+
+project.defvjp(lambda x, kernel: (project(x, kernel), (x, kernel)), _project_backward)
+
+
+def projected_moments(x: Float[Array, "... a"], kernel: Float[Array, "a b"]) -> Moments:
+    """The moments of `x @ kernel` without computing it: μW and diag(WᵀΣW)."""
+    mean, centred, count = centre(x)
+    centred = centred.astype(x.dtype)
+    products = jnp.matmul(centred.T, centred, preferred_element_type=jnp.float32)
+    covariance = devices.mean(products / len(centred))
+    variance = (jnp.matmul(covariance, kernel, precision=EXACT) * kernel).sum(0)
+    return Moments(jnp.matmul(mean, kernel, precision=EXACT), jnp.maximum(variance, 0), count)
+
+
+class Pointwise(nn.Module):
+    """`norm(x @ kernel + bias)`. A BatchNorm is folded into the weights where that saves work."""
+
+    features: int
+    norm: Norm = BatchNorm
+
+    @nn.compact
+    def __call__(self, x: Float[Array, "... channels"]) -> Float[Array, "... features"]:
+        kernel = self.param("kernel", he_normal, (x.shape[-1], self.features))
+        bias = self.param("bias", nn.initializers.zeros, (self.features,))
+        norm = self.norm(name="norm")
+        if type(norm) is not BatchNorm:
+            y = project(x, kernel.astype(x.dtype)) + bias.astype(x.dtype)
+            return norm(y).astype(x.dtype)
+
+        widens = self.features >= FOLD_FROM_RATIO * x.shape[-1]
+        folded = widens or not self.is_mutable_collection("batch_stats")
+        y = None if folded else project(x, kernel.astype(x.dtype))
+
+        def measure() -> Moments:
+            moments = projected_moments(x, kernel) if y is None else batch_moments(y)
+            return moments._replace(mean=moments.mean + bias)
+
+        scale, shift = norm.coefficients(self.features, measure)
+        scaled = project(x, (kernel * scale).astype(x.dtype)) if y is None else y * scale
+        return (scaled + (bias * scale + shift)).astype(x.dtype)

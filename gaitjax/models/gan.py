@@ -1,0 +1,58 @@
+"""The three players of GaitGAN and Slack-GAN. Images are 64 × 64, from -1 to 1."""
+
+from functools import partial
+from typing import Any
+
+import flax.linen as nn
+import jax.numpy as jnp
+from jax.typing import DTypeLike
+from jaxtyping import Array, Float
+
+from gaitjax.layers.normalisation import BatchNorm
+
+Images = Float[Array, "batch 64 64"]
+_WEIGHTS: dict[str, Any] = {"use_bias": False, "kernel_init": nn.initializers.normal(0.02)}
+Down = partial(nn.Conv, kernel_size=(4, 4), strides=(2, 2), **_WEIGHTS)
+Up = partial(nn.ConvTranspose, kernel_size=(4, 4), strides=(2, 2), **_WEIGHTS)
+
+
+class Encoder(nn.Module):
+    """Four 4×4 convolutions of stride 2: 96, 192, 384 and 768 channels at the paper's width."""
+
+    width: int
+
+    @nn.compact
+    def __call__(self, x: Float[Array, "batch 64 64 channels"]) -> Float[Array, "batch 4 4 wide"]:
+        x = nn.leaky_relu(Down(self.width, dtype=x.dtype, name="conv1")(x), 0.2)
+        for layer, factor in ((2, 2), (3, 4), (4, 8)):
+            x = Down(factor * self.width, dtype=x.dtype, name=f"conv{layer}")(x)
+            x = nn.leaky_relu(BatchNorm(name=f"norm{layer}")(x), 0.2)
+        return x
+
+
+class Generator(nn.Module):
+    """Any GEI → the same person's GEI from the side, with no bag or coat."""
+
+    width: int = 96
+    dtype: DTypeLike = jnp.float32
+
+    @nn.compact
+    def __call__(self, source: Images) -> Images:
+        x = Encoder(self.width, name="encoder")(source[..., None].astype(self.dtype))
+        for layer, factor in ((1, 4), (2, 2), (3, 1)):
+            x = Up(factor * self.width, dtype=x.dtype, name=f"deconv{layer}")(x)
+            x = nn.relu(BatchNorm(name=f"norm{layer}")(x))
+        return jnp.tanh(Up(1, dtype=x.dtype, name="deconv4")(x)[..., 0].astype(jnp.float32))
+
+
+class Discriminator(nn.Module):
+    """One logit. Given one image: is it real? Given a source and a candidate: one person?"""
+
+    width: int = 96
+    dtype: DTypeLike = jnp.float32
+
+    @nn.compact
+    def __call__(self, *images: Images) -> Float[Array, " batch"]:
+        x = Encoder(self.width, name="encoder")(jnp.stack(images, axis=-1).astype(self.dtype))
+        logit = nn.Dense(1, name="logit", **_WEIGHTS)
+        return logit(x.reshape(len(x), -1).astype(jnp.float32))[:, 0]

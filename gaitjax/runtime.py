@@ -1,0 +1,34 @@
+"""Settings of the whole process that make JAX fast. They work best before its first computation."""
+
+import ctypes
+import importlib.util
+import os
+import platform
+
+import jax
+import platformdirs
+
+_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
+
+
+def keep_freed_memory() -> None:
+    """Makes glibc reuse large blocks instead of returning them to the system.
+
+    On a CPU, XLA allocates a step's activations anew in every call, and faulting those pages in
+    again takes about as long as the step's arithmetic.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        for option, value in ((_M_ARENA_MAX, 1), (_M_MMAP_MAX, 0), (_M_TRIM_THRESHOLD, -1)):
+            mallopt(option, value)
+
+
+def tune_process() -> None:
+    """Leaves alone what the user has set: JAX's cache folder, or glibc's tunables."""
+    if jax.config.jax_compilation_cache_dir is None:
+        folder = platformdirs.user_cache_path("gaitjax") / "compiled"
+        jax.config.update("jax_compilation_cache_dir", str(folder))
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
+    cpu_only = jax.config.jax_platforms == "cpu" or not importlib.util.find_spec("jax_plugins")
+    if cpu_only and "GLIBC_TUNABLES" not in os.environ:
+        keep_freed_memory()
