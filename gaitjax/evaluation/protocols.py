@@ -14,7 +14,7 @@ from gaitjax.errors import GaitjaxError
 from gaitjax.storage import read_json
 
 # Keys of a result that are not probe sets.
-RESERVED_NAMES = ("about", "notes", "controls", "without_l2")
+RESERVED_NAMES = ("about", "notes", "controls")
 
 
 @dataclass(frozen=True)
@@ -152,14 +152,16 @@ def _check_keys(stated: Any, allowed: tuple[str, ...], where: str) -> None:
         raise GaitjaxError(f"{where} has no key {min(unknown)!r}. Use {', '.join(allowed)}.")
 
 
-def _casia_b(name: str, last_trained: int, views: tuple[int, ...] = (), **rest: int) -> Protocol:
+def _casia_b(
+    name: str, last_trained: int, views: tuple[int, ...] = (), min_frames: int = 0
+) -> Protocol:
     probes = {
         condition: Selection((condition,), walks, views)
         for condition, walks in (("nm", (5, 6)), ("bg", (1, 2)), ("cl", (1, 2)))
     }
     gallery = Selection(("nm",), (1, 2, 3, 4))
     train = (f"1-{last_trained}",)
-    return Protocol(name, gallery, probes, train, min_frames=rest.get("min_frames", 0), people=124)
+    return Protocol(name, gallery, probes, train, min_frames=min_frames, people=124)
 
 
 # Named by their split, as other data in CASIA-B's layout uses them too.
