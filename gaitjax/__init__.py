@@ -1,0 +1,36 @@
+"""Gait recognition in JAX. Each command is a function here, imported when it is first used."""
+
+import importlib
+from typing import Any
+
+_HOMES = {
+    "GaitjaxError": "errors",
+    "demo": "workflows.demo",
+    "prepare": "datasets",
+    "load_dataset": "datasets",
+    "load_config": "runs.config",
+    "train": "workflows.training",
+    "evaluate": "workflows.evaluation",
+    "format_results": "evaluation.tables",
+    "import_torch": "runs",
+    "load_model": "runs",
+    "embed": "workflows.embedding",
+    "transform": "workflows.embedding",
+    "extract": "vision.extract",
+    "enroll": "recognition",
+    "identify": "recognition",
+    "forget": "recognition",
+    "calibrate": "recognition",
+    "Recognizer": "recognition",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'gaitjax' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"gaitjax.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

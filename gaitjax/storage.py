@@ -4,13 +4,18 @@ import contextlib
 import json
 import os
 import secrets
-from collections.abc import Iterator
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import IO, Any
 
 import filelock
+import numpy as np
 
 from gaitjax.errors import GaitjaxError
+
+MAX_ARRAY_BYTES = 2 << 30
 
 
 @contextlib.contextmanager
@@ -70,3 +75,20 @@ def check_format(path: Path, found: Any, newest: int) -> None:
             f"{path} has format version {found}, and this gaitjax reads up to {newest}. "
             "Upgrade gaitjax."
         )
+
+
+def write_arrays(path: Path, arrays: Mapping[str, Any], *, private: bool = False) -> None:
+    with atomic_write(path, private=private) as file:
+        np.savez(file, allow_pickle=False, **arrays)
+
+
+def read_arrays(path: Path) -> dict[str, np.ndarray]:
+    """An .npz file, without unpickling."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if sum(member.file_size for member in archive.infolist()) > MAX_ARRAY_BYTES:
+                raise GaitjaxError(f"{path} expands past {MAX_ARRAY_BYTES >> 30} GB.")
+        with np.load(path, allow_pickle=False) as stored:
+            return dict(stored)
+    except (ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
+        raise GaitjaxError(f"{path} is cut off or is not a plain .npz file ({error}).") from error

@@ -1,0 +1,16 @@
+"""GaitGraph with CSP: the second row of the skeleton paper's Table 4.
+
+    gaitjax train --config=gaitgraph_csp --workdir=runs/gaitgraph_csp
+
+Published on CASIA-B, cross-view NM / BG / CL: 88.3 / 76.7 / 68.9.
+"""
+
+from ml_collections import ConfigDict
+
+from gaitjax.configs import gaitgraph
+
+
+def get_config() -> ConfigDict:
+    config = gaitgraph.get_config()
+    config.model.csp = True
+    return config

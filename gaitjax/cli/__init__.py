@@ -1,0 +1,51 @@
+"""The `gaitjax` command. It parses arguments, and imports only what the chosen command needs."""
+
+import argparse
+import logging
+import os
+import signal
+import sys
+from collections.abc import Sequence
+
+from gaitjax.cli import data, models
+from gaitjax.cli.arguments import parse_overrides
+from gaitjax.errors import GaitjaxError, Interrupted
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="gaitjax", description="Recognise people by their walk.")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    data.register(commands)
+    models.register(commands)
+    return parser
+
+
+class _Formatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return ("Warning: " if record.levelno >= logging.WARNING else "") + record.getMessage()
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Results go to standard output; progress, warnings and errors go to standard error."""
+    parser = build_parser()
+    handler = logging.StreamHandler()
+    handler.setFormatter(_Formatter())
+    logger = logging.getLogger("gaitjax")
+    logger.handlers, logger.propagate = [handler], False
+    logger.setLevel(logging.INFO)
+    try:
+        rest, overrides = parse_overrides(sys.argv[1:] if argv is None else argv)
+        arguments = parser.parse_args(rest)
+        if overrides and "overrides" not in arguments:
+            raise GaitjaxError(f"This command does not take --config.{next(iter(overrides))}.")
+        arguments.overrides = overrides
+        return arguments.run(arguments) or 0
+    except BrokenPipeError:  # As in `gaitjax evaluate RUN | head`.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except (GaitjaxError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt as stop:
+        print(str(stop) or "Stopped.", file=sys.stderr)
+        return 128 + (stop.signal_number if isinstance(stop, Interrupted) else signal.SIGINT)

@@ -1,0 +1,55 @@
+"""What several commands' arguments share."""
+
+import argparse
+from collections.abc import Callable, Sequence
+from typing import Any
+
+# Returns the exit status, or None for success.
+Run = Callable[[argparse.Namespace], int | None]
+
+
+def add_command(commands: Any, name: str, run: Run) -> argparse.ArgumentParser:
+    """`run`'s docstring is the command's help."""
+    parser = commands.add_parser(
+        name, help=run.__doc__, description=run.__doc__, allow_abbrev=False
+    )
+    parser.set_defaults(run=run)
+    return parser
+
+
+def add_model(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", help="a run folder, or a shipped model: gei_best")
+
+
+def add_inputs(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "inputs", metavar="INPUT", nargs="+", help="pose files, videos, frames, silhouettes or GEIs"
+    )
+
+
+def add_data_dir(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--data-dir", metavar="DIR", help="default: TFDS_DATA_DIR, else ~/tensorflow_datasets"
+    )
+
+
+def take_overrides(parser: argparse.ArgumentParser, example: str) -> None:
+    parser.set_defaults(overrides={})
+    parser.epilog = f"--config.FIELD=VALUE changes a config field, as in {example}."
+
+
+def parse_overrides(argv: Sequence[str]) -> tuple[list[str], dict[str, str]]:
+    """Splits off ml_collections flags: `--config.a=1`, `--config.a 1`, `--config.b`, `--noconfig.b`."""
+    rest, overrides, remaining = [], {}, list(argv)
+    while remaining:
+        word = remaining.pop(0)
+        if word.startswith("--noconfig."):
+            overrides[word.removeprefix("--noconfig.")] = "false"
+        elif word.startswith("--config."):
+            path, equals, value = word.removeprefix("--config.").partition("=")
+            if not equals:
+                value = remaining.pop(0) if remaining and remaining[0][:2] != "--" else "true"
+            overrides[path] = value
+        else:
+            rest.append(word)
+    return rest, overrides

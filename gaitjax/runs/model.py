@@ -1,0 +1,247 @@
+"""A trained model: walks in, embeddings out."""
+
+import functools
+import hashlib
+import json
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+from flax import traverse_util
+from jaxtyping import Array, Float, Int, UInt8
+from ml_collections import ConfigDict
+
+from gaitjax import devices, runtime
+from gaitjax.data.dataset import Dataset
+from gaitjax.data.walk import Camera, GeiWalk, Kind, Walk
+from gaitjax.errors import GaitjaxError
+from gaitjax.evaluation.matching import Projection, l2_normalise
+from gaitjax.evaluation.protocols import CASIA_B_PROTOCOLS, Protocol, protocol_for
+from gaitjax.progress import progress
+from gaitjax.runs import checkpoints
+from gaitjax.runs.config import ConfigSource, flatten, load_config
+from gaitjax.runs.folder import RunFolder, RunRecord
+from gaitjax.runs.networks import Variables, build_network, input_kind
+from gaitjax.runs.validation import check_config
+from gaitjax.sampling.frames import choose_frames
+from gaitjax.sampling.gei_augmentation import to_grey_levels, to_signed_range
+from gaitjax.storage import read_arrays, write_arrays
+
+SHIPPED = Path(__file__).parent.parent / "shipped"
+# Walks per call. A CPU is fastest while the activations stay in its cache.
+_CPU_BATCH, _ACCELERATOR_BATCH = 8, 256
+
+
+@dataclass(eq=False)
+class Model:
+    record: RunRecord
+    config: ConfigDict
+    variables: Variables
+    step: int
+    folder: RunFolder | None = None
+    matcher: Projection | None = None
+
+    @property
+    def kind(self) -> Kind:
+        return input_kind(self.config)
+
+    @property
+    def camera(self) -> Camera | None:
+        """That of the keypoints it was trained on, if known."""
+        if self.record.camera is None:
+            return None
+        width, height, fps = self.record.camera
+        return Camera(int(width), int(height), fps)
+
+    @property
+    def generates_images(self) -> bool:
+        return self.config.task == "gan"
+
+    @functools.cached_property
+    def fingerprint(self) -> str:
+        """Equal for two models that give the same embeddings."""
+        fields = self.config.to_dict()
+        settings = [self.record.config["model"], fields.get("test"), fields.get("matching")]
+        text = json.dumps(settings, sort_keys=True) + checkpoints.digest(self.variables)
+        return hashlib.sha256(text.encode()).hexdigest()
+
+    def protocol_for(self, dataset: Dataset) -> Protocol:
+        """On its own dataset, that of the training; else what suits the dataset."""
+        own, split = self.record.dataset, self.config.protocol
+        if own and own["fingerprint"] == dataset.fingerprint and not dataset.protocol:
+            return Protocol.from_dict(own["protocol"])
+        return protocol_for(dataset, split if split in CASIA_B_PROTOCOLS else "74/50")
+
+    def people_trained_on(self, dataset: Dataset) -> set[str]:
+        """The people of this dataset, or of another form of it, that the weights have seen."""
+        return {
+            person
+            for seen in self.record.trained_on
+            if seen["fingerprint"] == dataset.fingerprint
+            or seen["name"].split("/")[0] == dataset.name.split("/")[0]
+            for person in seen["people"]
+        }
+
+    def embed(self, walks: Sequence[Walk]) -> Float[np.ndarray, "walks features"]:
+        """One row per walk; Euclidean distance ranks them."""
+        if any(isinstance(walk, GeiWalk) != (self.kind == "gei") for walk in walks):
+            raise GaitjaxError(f"This model takes walks of the kind {self.kind!r} only.")
+        arrays = [walk.gei if isinstance(walk, GeiWalk) else walk.keypoints for walk in walks]
+        return self.match_on(self.outputs(arrays, [walk.name for walk in walks]))
+
+    def match_on(
+        self, outputs: Float[np.ndarray, "walks ..."]
+    ) -> Float[np.ndarray, "walks features"]:
+        """The network's `outputs` as embeddings: generated images go through PCA + LDA."""
+        if not self.generates_images:
+            return outputs
+        if self.matcher is None:
+            raise GaitjaxError(
+                f"The matcher of step {self.step} is not fitted yet. Finish the training, or run "
+                "gaitjax evaluate on the run."
+            )
+        projected = self.matcher(outputs)
+        return l2_normalise(projected) if self.config.matching.l2_normalise else projected
+
+    def side_views(self, geis: Sequence[np.ndarray]) -> UInt8[np.ndarray, "walks 64 64"]:
+        images = self.outputs(geis, [""] * len(geis)).reshape(-1, *geis[0].shape)
+        return to_grey_levels(images)
+
+    def outputs(
+        self, arrays: Sequence[np.ndarray], names: Sequence[str]
+    ) -> Float[np.ndarray, "walks features"]:
+        """What the network makes of each walk's keypoints or GEI, with the test-time settings."""
+        size = _CPU_BATCH if devices.on_cpu() else _ACCELERATOR_BATCH
+        if self.kind == "keypoints":
+            chosen = self._test_frames(arrays, names)
+            arrays = [array[frames] for array, frames in zip(arrays, chosen, strict=True)]
+        variables, parts = jax.device_put(self.variables), []
+        for start in progress(range(0, len(arrays), size), "Embedding", leave=False):
+            batch = np.stack(arrays[start : start + size])
+            padded = np.resize(batch, (size, *batch.shape[1:]))
+            parts.append(self._apply(variables, padded))
+            # Keeps one batch in flight, so that the bar shows work done.
+            jax.block_until_ready(parts[-2:-1])
+        return np.concatenate(jax.device_get(parts))[: len(arrays)]
+
+    @functools.cached_property
+    def _apply(self) -> Any:
+        network = build_network(self.config)
+
+        def apply(variables: Variables, batch: Array) -> Any:
+            def run(inputs: Array) -> Array:
+                return jax.numpy.reshape(network.apply(variables, inputs), (len(inputs), -1))
+
+            if self.kind == "gei":
+                return run(to_signed_range(batch))
+            if not self.config.test.reversal:
+                return run(batch)
+            both = run(jax.numpy.concatenate([batch, batch[:, ::-1]]))
+            return (both[: len(batch)] + both[len(batch) :]) / 2
+
+        return jax.jit(apply)
+
+    def _test_frames(
+        self, arrays: Sequence[np.ndarray], names: Sequence[str]
+    ) -> Int[np.ndarray, "walks frames"]:
+        """Seeded by each walk's name, so a walk gets the same frames in any company."""
+        seeds = np.array([zlib.crc32(name.encode(errors="replace")) for name in names], np.uint32)
+        lengths = np.array([len(array) for array in arrays], np.int32)
+        test = self.config.test
+        return np.concatenate(
+            [
+                _frames_of(
+                    test.sampling,
+                    test.frames,
+                    np.resize(seeds[start:], _ACCELERATOR_BATCH),
+                    np.resize(lengths[start:], _ACCELERATOR_BATCH),
+                )
+                for start in range(0, len(arrays), _ACCELERATOR_BATCH)
+            ]
+        )[: len(arrays)]
+
+    def store_matcher(self, matcher: Projection) -> None:
+        self.matcher = matcher
+        if self.folder and self.step == checkpoints.steps(self.folder.checkpoints)[-1]:
+            weights = checkpoints.digest(self.variables)
+            write_arrays(self.folder.matcher, {**matcher._asdict(), "weights": np.array(weights)})
+
+    def export(self, file: str | Path) -> None:
+        """Writes one small file that `load_model` opens: no optimiser state, float16 weights."""
+        params = jax.tree.map(lambda leaf: leaf.astype(np.float16), self.variables["params"])
+        arrays = flatten({"variables": {**self.variables, "params": params}})
+        arrays |= flatten({"matcher": self.matcher._asdict()}) if self.matcher else {}
+        record = np.array(json.dumps(asdict(self.record)).encode())
+        write_arrays(Path(file), arrays | {"record": record, "step": np.array(self.step)})
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def _frames_of(
+    sampling: str, count: int, seeds: Array, lengths: Array
+) -> Int[Array, "walks count"]:
+    def one(seed: Array, length: Array) -> Array:
+        return choose_frames(sampling, jax.random.key(seed), length, count)
+
+    return jax.vmap(one)(seeds, lengths)
+
+
+def load_model(
+    model: "str | Path | Model",
+    *,
+    step: int | None = None,
+    config: ConfigSource | None = None,
+    overrides: Mapping[str, Any] | None = None,
+) -> Model:
+    """Opens a run folder, an exported .npz file, or a shipped model by name.
+
+    `overrides` changes test-time fields, such as {"test.sampling": "scattered"}. `config` supplies
+    the code of a run that was trained with code of its own.
+    """
+    runtime.tune_process()
+    loaded = model if isinstance(model, Model) else _open(Path(model).expanduser(), step, config)
+    if not overrides:
+        return loaded
+    changeable = ("test.", "matching.l2_normalise", "precision")
+    if fixed := [path for path in overrides if not path.startswith(changeable)]:
+        raise GaitjaxError(
+            f"config.{fixed[0]} is fixed by the training. A trained model takes changes to "
+            "test.*, matching.l2_normalise and precision."
+        )
+    changed = load_config(loaded.config, overrides)
+    check_config(changed)
+    return replace(loaded, config=changed)
+
+
+def _open(path: Path, step: int | None, source: ConfigSource | None) -> Model:
+    folder = RunFolder(path)
+    if folder.exists():
+        record = folder.read()
+        config = folder.restore_config(record.config, source)
+        checkpoint = checkpoints.restore(folder.checkpoints, ["network"], step)
+        model = Model(record, config, checkpoint.items["network"], checkpoint.step, folder)
+        if folder.matcher.is_file():
+            stored = read_arrays(folder.matcher)
+            if stored["weights"] == checkpoints.digest(model.variables):
+                model.matcher = Projection(stored["mean"], stored["matrix"])
+        return model
+
+    shipped = {file.stem: file for file in SHIPPED.glob("*.npz")}
+    file = shipped.get(str(path), path)
+    if file.suffix == ".pth":
+        raise GaitjaxError(f"Import it first: gaitjax import-torch {file} --workdir=DIR")
+    arrays = read_arrays(file) if file.is_file() and file.suffix == ".npz" else {}
+    if "record" not in arrays:
+        raise GaitjaxError(
+            f"{path} is not a run folder (it has no run.json), an exported model, or a shipped one "
+            f"({', '.join(shipped)})."
+        )
+    tree = traverse_util.unflatten_dict(arrays, sep=".")
+    record = RunRecord.parse(json.loads(tree["record"].item()), file)
+    variables = jax.tree.map(lambda leaf: leaf.astype(np.float32), tree["variables"])
+    matcher = Projection(**tree["matcher"]) if "matcher" in tree else None
+    config = folder.restore_config(record.config, source)
+    return Model(record, config, variables, int(tree["step"]), matcher=matcher)

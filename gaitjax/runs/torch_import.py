@@ -1,0 +1,105 @@
+"""GaitGraph's PyTorch checkpoints → run folders, without PyTorch."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+from flax import traverse_util
+
+from gaitjax.data.torch_file import read_torch
+from gaitjax.data.walk import CASIA_B_CAMERA
+from gaitjax.errors import GaitjaxError
+from gaitjax.runs import checkpoints
+from gaitjax.runs.config import load_config, stored_form
+from gaitjax.runs.folder import RunFolder, RunRecord, current_versions
+from gaitjax.runs.networks import Variables, build_network, example_input
+
+_BLOCKS = [f"input_branches.0.layers.{i}" for i in range(3)] + [
+    f"main_stream.{i}" for i in range(4)
+]
+_LAYERS = {
+    "down": "conv_down",
+    "down.norm": "bn_down",
+    "up": "conv_up",
+    "up.norm": "bn_up",
+    "residual": "residual.0",
+    "residual.norm": "residual.1",
+    "norm": "bn",
+    "conv": "conv",
+}
+_TENSORS = {
+    "kernel": "weight",
+    "scale": "weight",
+    "bias": "bias",
+    "mean": "running_mean",
+    "var": "running_var",
+}
+
+
+def torch_name(path: tuple[str, ...]) -> str:
+    """GaitGraph's name for one of our variables, such as ("block1", "spatial", "up", "kernel")."""
+    first, *inner, last = path
+    if last == "edge_mask":
+        return f"{_BLOCKS[int(first[-1])]}.edge"
+    if not inner:
+        return {"input_norm": "input_branches.0.bn", "fcn": "fcn"}[first] + f".{_TENSORS[last]}"
+    part = {"spatial": "scn", "temporal": "tcn"}[inner[0]]
+    layer = "conv.gcn" if inner == ["spatial", "conv"] else _LAYERS[".".join(inner[1:])]
+    return f"{_BLOCKS[int(first[-1])]}.{part}.{layer}.{_TENSORS[last]}"
+
+
+def from_torch_layout(name: str, tensor: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """PyTorch stores weights as (out, in, taps), and a graph convolution's hops along `out`."""
+    if name.endswith("gcn.weight"):
+        return tensor.reshape(shape[0], shape[2], shape[1]).swapaxes(1, 2)
+    if name.endswith("weight"):
+        return tensor.reshape(shape[::-1]).T
+    return tensor.reshape(shape)
+
+
+def variables_from_torch(state: Mapping[str, np.ndarray], shapes: Variables) -> Variables:
+    """Raises KeyError or ValueError where `state` is not the network that `shapes` describes."""
+
+    def convert(path: tuple[str, ...], wanted: jax.ShapeDtypeStruct) -> np.ndarray:
+        name = torch_name(path[1:])
+        return np.ascontiguousarray(from_torch_layout(name, state[name], wanted.shape), np.float32)
+
+    return traverse_util.path_aware_map(convert, shapes)
+
+
+def import_torch(file: str | Path, workdir: str | Path) -> Path:
+    """Makes a run folder from a checkpoint of GaitGraph's ResGCN-N39-R8, and returns its path."""
+    stored: Any = read_torch(Path(file).expanduser())
+    try:
+        tensors = stored.get("model", stored)
+        state = {name.removeprefix("module."): tensor for name, tensor in tensors.items()}
+        config = load_config("gaitgraph", {"model.embedding_size": len(state["fcn.bias"])})
+        shapes = jax.eval_shape(
+            lambda: build_network(config).init(jax.random.key(0), example_input(config))
+        )
+        variables = variables_from_torch(state, shapes)
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        raise GaitjaxError(
+            f"{file} is not a checkpoint of GaitGraph's resgcn-n39-r8 ({error!r})."
+        ) from None
+
+    # GaitGraph trains on CASIA-B's first 74 subjects.
+    seen = {"name": "casia_b", "fingerprint": "", "people": [f"{i:03d}" for i in range(1, 75)]}
+    record = RunRecord(stored_form(config), None, list(CASIA_B_CAMERA), [seen], current_versions())
+    folder = RunFolder(workdir)
+    folder.check_usable()
+    with folder.locked():
+        if not folder.exists():
+            folder.create(record)
+        imported_before = folder.read().dataset is None
+        if imported_before and not checkpoints.steps(folder.checkpoints):
+            checkpoints.save(folder.checkpoints, checkpoints.Checkpoint(0, {"network": variables}))
+        elif not imported_before or _stored_digest(folder) != checkpoints.digest(variables):
+            raise GaitjaxError(f"{folder.path} holds another model. Use another workdir.")
+    return folder.path
+
+
+def _stored_digest(folder: RunFolder) -> str:
+    return checkpoints.digest(checkpoints.restore(folder.checkpoints, ["network"]).items["network"])

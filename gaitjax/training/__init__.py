@@ -1,0 +1,1 @@
+"""One loop, and a small task per objective."""

@@ -1,0 +1,68 @@
+"""Objectives on a whole batch of embeddings, with the weights that only training needs."""
+
+import flax.linen as nn
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from gaitjax.layers.normalisation import unit_length
+from gaitjax.training import losses
+from gaitjax.training.task import Metrics
+
+
+class ContrastiveHead(nn.Module):
+    """SupCon, on the embeddings or on a projection of them."""
+
+    temperature: float
+    base_temperature: float
+    projection_size: int
+
+    @nn.compact
+    def __call__(self, embeddings: Float[Array, "batch ..."], people: losses.People) -> Metrics:
+        x = embeddings.reshape(len(people), -1)
+        if self.projection_size:
+            x = nn.Dense(self.projection_size)(nn.relu(nn.Dense(x.shape[-1])(x)))
+            x = unit_length(x)
+        loss = losses.supervised_contrastive(x, people, self.temperature, self.base_temperature)
+        return {"loss": loss}
+
+
+class TripletHead(nn.Module):
+    """Triplet and cosine-softmax losses, on each part of an embedding by itself."""
+
+    classes: int
+    margin: float = 0.2
+    softmax_scale: float = 16.0
+    softmax_weight: float = 1.0
+
+    @nn.compact
+    def __call__(self, embeddings: Float[Array, "batch ..."], people: losses.People) -> Metrics:
+        parts = unit_length(embeddings.reshape(len(people), -1, embeddings.shape[-1]))
+        shape = (parts.shape[1], self.classes, parts.shape[2])
+        centres = self.param("centres", nn.initializers.normal(parts.shape[2] ** -0.5), shape)
+        triplet = losses.triplet(parts, people, self.margin)
+        softmax = losses.cosine_softmax(parts, centres, people, self.softmax_scale)
+        return {
+            "loss": triplet + self.softmax_weight * softmax,
+            "triplet_loss": triplet,
+            "softmax_loss": softmax,
+        }
+
+
+class PixelRecognitionHead(nn.Module):
+    """Can a linear map of an image's strips tell people apart? The PCA + LDA matcher is linear too."""
+
+    classes: int
+    strips: int = 8
+    features: int = 32
+
+    @nn.compact
+    def __call__(self, images: Float[Array, "batch 64 64"], people: losses.People) -> Metrics:
+        strips = (images - images.mean(0)).reshape(len(images), self.strips, -1)
+        shape = (self.strips, strips.shape[-1], self.features)
+        kernel = self.param("kernel", nn.initializers.normal(0.02), shape)
+        return TripletHead(self.classes)(jnp.einsum("bsp,spf->bsf", strips, kernel), people)
+
+
+def spread(outputs: Float[Array, "batch ..."]) -> losses.Scalar:
+    """The root mean square distance of a batch's outputs from their mean."""
+    return jnp.sqrt(outputs.reshape(len(outputs), -1).var(0).sum())

@@ -1,0 +1,66 @@
+"""Losses, as pure functions of a whole batch."""
+
+import jax
+import jax.numpy as jnp
+import optax
+from jaxtyping import Array, Float, Int
+
+from gaitjax.layers.normalisation import unit_length
+from gaitjax.layers.pointwise import EXACT
+
+Scalar = Float[Array, ""]
+People = Int[Array, " batch"]
+Parts = Float[Array, "batch parts features"]
+
+
+def supervised_contrastive(
+    embeddings: Float[Array, "batch features"],
+    people: People,
+    temperature: float,
+    base_temperature: float = 0.07,
+) -> Scalar:
+    """SupCon (Khosla et al., 2020; the paper's equation 2) on unit vectors.
+
+    As in GaitGraph, it is the mean over anchors, scaled by `temperature / base_temperature`.
+    """
+    others = ~jnp.eye(len(people), dtype=bool)
+    positives = (people[:, None] == people) & others
+    logits = jnp.matmul(embeddings, embeddings.T, precision=EXACT) / temperature
+    log_likelihood = logits - jax.nn.logsumexp(logits, axis=1, where=others, keepdims=True)
+    per_anchor = (log_likelihood * positives).sum(1) / jnp.maximum(positives.sum(1), 1)
+    return -temperature / base_temperature * per_anchor.mean()
+
+
+def triplet(embeddings: Parts, people: People, margin: float) -> Scalar:
+    """Batch-all triplet loss on Euclidean distances: per part, the mean over violating triplets."""
+    by_part = embeddings.swapaxes(0, 1)
+    products = jnp.matmul(by_part, by_part.swapaxes(1, 2), precision=EXACT)
+    squares = jnp.square(by_part).sum(-1)
+    distance = jnp.sqrt(jnp.maximum(squares[:, :, None] + squares[:, None] - 2 * products, 1e-6))
+    same = people[:, None] == people
+    # Pairs that are not (anchor, positive) or (anchor, negative) can never violate the margin.
+    near = jnp.where(same & ~jnp.eye(len(people), dtype=bool), distance + margin, -1e9)
+    far = jnp.where(same, 1e9, distance)
+    # The loss is linear in the distances once it is known how often each is in a violation.
+    violates = near[..., :, None] > far[..., None, :]
+    as_positive, as_negative = (violates.sum(axis, dtype=jnp.float32) for axis in (-1, -2))
+    total = (as_positive * (distance + margin) - as_negative * distance).sum((1, 2))
+    return (total / jnp.maximum(as_positive.sum((1, 2)), 1)).mean()
+
+
+def cosine_softmax(
+    embeddings: Parts,
+    centres: Float[Array, "parts classes features"],
+    people: People,
+    scale: float,
+    smoothing: float = 0.1,
+) -> Scalar:
+    """Cross-entropy on `scale` × the cosine between each part and each person's learned centre."""
+    logits = scale * jnp.einsum("bpf,pcf->pbc", unit_length(embeddings), unit_length(centres))
+    targets = optax.smooth_labels(jax.nn.one_hot(people, centres.shape[1]), smoothing)
+    return -(targets * jax.nn.log_softmax(logits)).sum(-1).mean()
+
+
+def judged(logits: Float[Array, " batch"], *, as_true: bool) -> Scalar:
+    """Binary cross-entropy of a discriminator's logits against one answer."""
+    return jax.nn.softplus(-logits if as_true else logits).mean()

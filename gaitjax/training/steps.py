@@ -1,0 +1,89 @@
+"""A task's step under pmap, many steps at a time."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, PRNGKeyArray
+
+from gaitjax import devices
+from gaitjax.training.task import Draw, History, Metrics, State, Task
+
+MAX_STEPS_PER_CALL = 500
+_INIT, _DRAW, _UPDATE = range(3)
+
+
+def _key(seed: Any, purpose: int) -> PRNGKeyArray:
+    return jax.random.fold_in(jax.random.key(seed), purpose)
+
+
+def initial_state(task: Task, seed: int) -> State:
+    return jax.device_get(jax.jit(lambda seed: task.init(_key(seed, _INIT)))(seed))
+
+
+class Stepper:
+    """Holds the state on all devices, and advances it. A step depends on its number alone.
+
+    With `resident` data, the devices hold the dataset and run many steps in one call. Otherwise the
+    host gathers each batch and calls once per step. That is for a dataset larger than the device,
+    and for a CPU, where XLA runs convolution gradients up to 100 times slower inside a loop.
+    """
+
+    def __init__(self, task: Task, state: State, seed: int, resident: bool | None = None) -> None:
+        if resident is None:
+            resident = not devices.on_cpu() and devices.fits(task.store.nbytes)
+        self._task, self._seed = task, np.int32(seed)
+        self._state = devices.replicate(state)
+        self._store = devices.replicate(task.store) if resident else None
+        self._draw_on_host = jax.jit(self._draw)
+        self._call = devices.on_each(self._steps if resident else self._step, donate_argnums=0)
+
+    def state(self) -> State:
+        return devices.one_replica(self._state)
+
+    def run(self, first: int, count: int) -> History:
+        """Takes up to MAX_STEPS_PER_CALL steps, and returns the metrics of each."""
+        if self._store is not None:
+            arguments = map(devices.for_each, (self._seed, np.int32(first), np.int32(count)))
+            self._state, metrics = self._call(self._state, self._store, *arguments)
+            return {name: values[:count] for name, values in devices.one_replica(metrics).items()}
+
+        steps = np.arange(first, first + count, dtype=np.int32)
+        draws = jax.device_get([self._draw_on_host(self._seed, step) for step in steps])
+        history: list[Metrics] = []
+        for step, draw in zip(steps, draws, strict=True):
+            values = self._task.store[devices.local_parts(draw.rows)]
+            arguments = map(devices.for_each, (draw.people, self._seed, step))
+            self._state, metrics = self._call(self._state, values, *arguments)
+            # The next batch is gathered while this one runs, but no more than that.
+            jax.block_until_ready(history[-1:])
+            history.append(metrics)
+        return jax.tree.map(lambda *values: np.stack(values), *devices.one_replica(history))
+
+    def _draw(self, seed: Array, step: Array) -> Draw:
+        return self._task.draw(_key(seed, _DRAW), step)
+
+    def _step(
+        self, state: State, values: Array, people: Array, seed: Array, step: Array
+    ) -> tuple[State, Metrics]:
+        key = jax.random.fold_in(_key(seed, _UPDATE), step)
+        state, metrics = self._task.update(state, values, people, key, step)
+        return state, {name: jnp.asarray(value, jnp.float32) for name, value in metrics.items()}
+
+    def _steps(
+        self, state: State, store: Array, seed: Array, first: Array, count: Array
+    ) -> tuple[State, Metrics]:
+        @jax.jit  # Traced once, for both its shapes and the loop.
+        def advance(state: State, store: Array, step: Array) -> tuple[State, Metrics]:
+            rows, people = self._draw(seed, step)
+            return self._step(state, store[devices.own_part(rows)], people, seed, step)
+
+        def body(index: Array, carried: tuple[State, Metrics]) -> tuple[State, Metrics]:
+            state, metrics = advance(carried[0], store, first + index)
+            return state, {name: carried[1][name].at[index].set(metrics[name]) for name in metrics}
+
+        # A count that is a value, not a shape, needs one compilation for calls of any length.
+        names = jax.eval_shape(advance, state, store, first)[1]
+        empty = {name: jnp.zeros(MAX_STEPS_PER_CALL) for name in names}
+        return jax.lax.fori_loop(0, count, body, (state, empty))

@@ -1,0 +1,90 @@
+"""`gaitjax embed` and `gaitjax transform`: users' files through a trained model."""
+
+import logging
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+from jaxtyping import Float, Shaped
+
+from gaitjax.data.camera import to_camera
+from gaitjax.data.walk import GeiWalk, PoseWalk, Skipped, Walk
+from gaitjax.errors import GaitjaxError
+from gaitjax.inputs import read_walks
+from gaitjax.runs import Model, load_model
+from gaitjax.runs.config import ConfigSource
+from gaitjax.storage import atomic_write, write_arrays
+
+logger = logging.getLogger(__name__)
+Inputs = str | Path | Sequence[str | Path]
+
+
+class Embeddings(NamedTuple):
+    name: Shaped[np.ndarray, " walks"]
+    embedding: Float[np.ndarray, "walks features"]
+    skipped: list[Skipped]
+
+
+def _paths(inputs: Inputs) -> list[Path]:
+    listed = [inputs] if isinstance(inputs, str | Path) else inputs
+    return [Path(path).expanduser() for path in listed]
+
+
+def _read(model: Model, inputs: Inputs, backend: str) -> tuple[list[Walk], list[Skipped]]:
+    walks, skipped = read_walks(_paths(inputs), model.kind, backend=backend)
+    if not walks:
+        reasons = [str(entry) for entry in skipped[:10]]
+        raise GaitjaxError("\n".join(reasons) or "The inputs hold no walk.")
+    for entry in skipped:
+        logger.warning("Skipped %s", entry)
+    return walks, skipped
+
+
+def embed(
+    model: str | Path | Model,
+    inputs: Inputs,
+    out: str | Path | None = None,
+    *,
+    overrides: Mapping[str, Any] | None = None,
+    config: ConfigSource | None = None,
+    backend: str = "mediapipe",
+) -> Embeddings:
+    """One vector per walk, also written to the .npz file `out` if that is given.
+
+    Keypoints whose camera is known, as from a video, are first brought to the model's camera.
+    """
+    if out is not None and Path(out).suffix.lower() != ".npz":
+        raise GaitjaxError(f"Embeddings are written as .npz, so {out} needs that ending.")
+    loaded = load_model(model, config=config, overrides=overrides)
+    walks, skipped = _read(loaded, inputs, backend)
+    if camera := loaded.camera:
+        walks = [to_camera(walk, camera) if isinstance(walk, PoseWalk) else walk for walk in walks]
+    result = Embeddings(np.array([walk.name for walk in walks]), loaded.embed(walks), skipped)
+    if out is not None:
+        write_arrays(Path(out).expanduser(), {"name": result.name, "embedding": result.embedding})
+    return result
+
+
+def transform(model: str | Path | Model, inputs: Inputs, out: str | Path) -> list[Path]:
+    """Writes each walk's side-view, normal-clothes GEI to `out`/NAME.png, and returns the paths."""
+    loaded, folder = load_model(model), Path(out).expanduser()
+    if not loaded.generates_images:
+        raise GaitjaxError(f"{model} generates no images. Use a run of slack_gan or gaitgan.")
+    for path in map(Path.resolve, _paths(inputs)):
+        if folder.resolve() == path.parent and path.suffix or folder.resolve().is_relative_to(path):
+            raise GaitjaxError(f"{folder} holds the input {path.name}. Write to another folder.")
+    walks = [walk for walk in _read(loaded, inputs, "mediapipe")[0] if isinstance(walk, GeiWalk)]
+    written: list[Path] = []
+    uses: Counter[str] = Counter()
+    for walk, image in zip(walks, loaded.side_views([walk.gei for walk in walks]), strict=True):
+        stem = re.sub(r"[\\/:]", "_", walk.name).lstrip(".")
+        uses[stem.lower()] += 1
+        repeat = f"~{uses[stem.lower()]}" if uses[stem.lower()] > 1 else ""
+        written.append(folder / f"{stem}{repeat}.png")
+        with atomic_write(written[-1]) as file:
+            file.write(cv2.imencode(".png", image)[1].tobytes())
+    return written
