@@ -1,19 +1,19 @@
 """The three players of GaitGAN and Slack-GAN. Images are 64 × 64, from -1 to 1."""
 
 from functools import partial
-from typing import Any
 
 import flax.linen as nn
 import jax.numpy as jnp
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
+from gaitjax.layers.convolution import Conv, ConvTranspose
 from gaitjax.layers.normalisation import BatchNorm
 
 Images = Float[Array, "batch 64 64"]
-_WEIGHTS: dict[str, Any] = {"use_bias": False, "kernel_init": nn.initializers.normal(0.02)}
-Down = partial(nn.Conv, kernel_size=(4, 4), strides=(2, 2), **_WEIGHTS)
-Up = partial(nn.ConvTranspose, kernel_size=(4, 4), strides=(2, 2), **_WEIGHTS)
+small_normal = nn.initializers.normal(0.02)
+Down = partial(Conv, size=4, kernel_init=small_normal)
+Up = partial(ConvTranspose, kernel_init=small_normal)
 
 
 class Encoder(nn.Module):
@@ -23,9 +23,9 @@ class Encoder(nn.Module):
 
     @nn.compact
     def __call__(self, x: Float[Array, "batch 64 64 channels"]) -> Float[Array, "batch 4 4 wide"]:
-        x = nn.leaky_relu(Down(self.width, dtype=x.dtype, name="conv1")(x), 0.2)
+        x = nn.leaky_relu(Down(self.width, name="conv1")(x), 0.2)
         for layer, factor in ((2, 2), (3, 4), (4, 8)):
-            x = Down(factor * self.width, dtype=x.dtype, name=f"conv{layer}")(x)
+            x = Down(factor * self.width, name=f"conv{layer}")(x)
             x = nn.leaky_relu(BatchNorm(name=f"norm{layer}")(x), 0.2)
         return x
 
@@ -40,9 +40,9 @@ class Generator(nn.Module):
     def __call__(self, source: Images) -> Images:
         x = Encoder(self.width, name="encoder")(source[..., None].astype(self.dtype))
         for layer, factor in ((1, 4), (2, 2), (3, 1)):
-            x = Up(factor * self.width, dtype=x.dtype, name=f"deconv{layer}")(x)
+            x = Up(factor * self.width, name=f"deconv{layer}")(x)
             x = nn.relu(BatchNorm(name=f"norm{layer}")(x))
-        return jnp.tanh(Up(1, dtype=x.dtype, name="deconv4")(x)[..., 0].astype(jnp.float32))
+        return jnp.tanh(Up(1, name="deconv4")(x)[..., 0].astype(jnp.float32))
 
 
 class Discriminator(nn.Module):
@@ -54,5 +54,5 @@ class Discriminator(nn.Module):
     @nn.compact
     def __call__(self, *images: Images) -> Float[Array, " batch"]:
         x = Encoder(self.width, name="encoder")(jnp.stack(images, axis=-1).astype(self.dtype))
-        logit = nn.Dense(1, name="logit", **_WEIGHTS)
+        logit = nn.Dense(1, use_bias=False, kernel_init=small_normal, name="logit")
         return logit(x.reshape(len(x), -1).astype(jnp.float32))[:, 0]

@@ -19,7 +19,10 @@ def _key(seed: Any, purpose: int) -> PRNGKeyArray:
 
 
 def initial_state(task: Task, seed: int) -> State:
-    return jax.device_get(jax.jit(lambda seed: task.init(_key(seed, _INIT)))(seed))
+    # It runs once, so optimising it would cost more than it saves.
+    quick = {"xla_backend_optimization_level": 0}
+    init = jax.jit(lambda seed: task.init(_key(seed, _INIT)), compiler_options=quick)
+    return jax.device_get(init(seed))
 
 
 class Stepper:
