@@ -1,11 +1,48 @@
+import functools
 import os
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import settings
 
+import gaitjax
+from gaitjax import runtime
+from gaitjax.data.dataset import Labels
+
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_home(tmp_path_factory):
+    """Keeps the tests, and the commands they start, out of the user's datasets and caches."""
+    base = tmp_path_factory.getbasetemp()
+    home = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "home"
+    with pytest.MonkeyPatch.context() as patch:
+        for variable in ("TFDS_DATA_DIR", "XDG_CACHE_HOME", "XDG_DATA_HOME"):
+            patch.setenv(variable, str(home / variable.lower()))
+        runtime.tune_process()
+        yield home
+
+
+@pytest.fixture(scope="session")
+def small_dataset(own_home):
+    """The synthetic walkers, by kind."""
+    return functools.cache(lambda kind: gaitjax.load_dataset("synthetic", kind=kind))
+
+
+@pytest.fixture(scope="session")
+def labels_of():
+    """Labels from names such as 075-nm-01-090."""
+
+    def labels(names, frames=100):
+        names = np.asarray(names)
+        person, condition, walk, view = np.array([name.split("-") for name in names]).T
+        counts = np.broadcast_to(frames, len(names))
+        return Labels(names, person, condition, walk.astype(int), view.astype(int), counts, names)
+
+    return labels
 
 
 @pytest.fixture(scope="session")
