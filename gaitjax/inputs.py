@@ -15,7 +15,7 @@ from gaitjax.data.gei import gait_energy_image, ready_made_gei
 from gaitjax.data.images import Content, content_of, read_grey, to_8_bits
 from gaitjax.data.limits import check_frames
 from gaitjax.data.pose_csv import read_pose_csv
-from gaitjax.data.recordings import Recording, find_recordings, name_of
+from gaitjax.data.recordings import Recording, as_in_archives, find_recordings, name_of
 from gaitjax.data.walk import CASIA_B_CAMERA, Camera, GeiWalk, Kind, Skipped, Walk, frame_count
 from gaitjax.errors import GaitjaxError
 from gaitjax.progress import progress
@@ -52,7 +52,7 @@ def read_walks(
         for recording in progress(recordings, "Reading", unit=" files"):
             found, failed = reader.read(recording)
             walks += found
-            skipped += failed
+            skipped += as_in_archives(failed, Path(scratch))
     _warn_of_short_walks(walks)
     if repeated := [name for name, n in Counter(walk.name for walk in walks).items() if n > 1]:
         logger.warning("Several walks are named %s. They are in the inputs' order.", repeated[0])

@@ -11,6 +11,7 @@ from typing import Any, ClassVar, get_args
 
 import tensorflow_datasets as tfds
 
+from gaitjax.data.recordings import as_in_archives
 from gaitjax.data.walk import Camera, Kind, Skipped
 from gaitjax.errors import GaitjaxError
 from gaitjax.inputs import Reader
@@ -40,7 +41,7 @@ class _OfflineInfo(tfds.core.DatasetInfo):
         """TFDS would look for a dataset of the same name in Google's bucket."""
 
 
-class WalkBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):
+class WalkBuilder(tfds.core.GeneratorBasedBuilder, abc.ABC):
     """A dataset of walks in one split, "walks": protocols say who is for training.
 
     A subclass lists its jobs, and says where its source comes from. Builders stay out of TFDS's
@@ -48,15 +49,21 @@ class WalkBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):
     """
 
     BUILDER_CONFIGS = tuple(tfds.core.BuilderConfig(name=kind) for kind in get_args(Kind))
+    name: str  # TFDS derives it from the class's name.
     DESCRIPTION: ClassVar[str]
     CITATION: ClassVar[str] = ""
     # By kind: what SOURCE is, and where to get it.
     SOURCES: ClassVar[dict[Kind, str]]
 
+    def __init_subclass__(cls) -> None:
+        with tfds.core.registered.skip_registration():
+            super().__init_subclass__()
+
     def __init__(self, request: Request, *, data_dir: Path, version: str) -> None:
         self.request = request
-        self.skipped: list[Skipped] = []
-        self.is_renamed = request.name != type(self).name
+        self._skipped_here: list[Skipped] = []
+        self.family: str = self.name
+        self.is_renamed = request.name != self.family
         self._uses_beam = bool(request.beam_workers or request.beam_options)
         self._beam_notes = request.scratch / "beam-notes"
         self.name = request.name
@@ -69,34 +76,27 @@ class WalkBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):
 
     def build(self) -> Path:
         """Writes the dataset, and returns its folder. `skipped` then lists what is not in it."""
+        request = self.request
         config = tfds.download.DownloadConfig(try_download_gcs=False)
-        if self._uses_beam:
-            request = self.request
-            config.beam_options = beam.pipeline_options(request.beam_workers, request.beam_options)
         # TFDS would report a download, on standard output, and name the draft's folder.
         tfds.disable_progress_bar()
-        try:
-            with contextlib.redirect_stdout(io.StringIO()):
-                self.download_and_prepare(download_config=config)
-        except RuntimeError as error:
-            if not self._uses_beam:
-                raise
-            # Beam reports whatever stopped a worker as the text of this one exception.
-            self.skipped += beam.skipped_in(self._beam_notes)
-            if "number of generated examples is 0" in str(error):
-                raise self._nothing_kept() from error
-            cause = str(error).strip().splitlines()[-1]
-            raise beam.fault_in(self._beam_notes) or GaitjaxError(
-                f"Beam failed: {cause}"
-            ) from error
-        self.skipped += beam.skipped_in(self._beam_notes)
+        with contextlib.redirect_stdout(io.StringIO()), contextlib.ExitStack() as stack:
+            if self._uses_beam:
+                config.beam_options = beam.options(request.beam_workers, request.beam_options)
+                stack.enter_context(beam.plain_errors(self._beam_notes, self._nothing_kept))
+            self.download_and_prepare(download_config=config)
         return Path(self.data_dir)
+
+    @property
+    def skipped(self) -> list[Skipped]:
+        found = [*self._skipped_here, *beam.skipped_in(self._beam_notes)]
+        return sorted(as_in_archives(found, self.request.scratch))
 
     @property
     def source(self) -> Path:
         if self.request.source is None:
             kind = self.request.kind
-            raise GaitjaxError(f"{type(self).name}/{kind} needs a SOURCE: {self.SOURCES[kind]}")
+            raise GaitjaxError(f"{self.family}/{kind} needs a SOURCE: {self.SOURCES[kind]}")
         return self.request.source
 
     @property
@@ -129,14 +129,14 @@ class WalkBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):
         for job in progress(jobs, "Reading", unit=" recordings"):
             for outcome in job():
                 if isinstance(outcome, Skipped):
-                    self.skipped.append(outcome)
+                    self._skipped_here.append(outcome)
                 else:
                     by_name[outcome.walk.name].append(outcome)
         kept = 0
         for name in list(by_name):
             result = example(name, by_name.pop(name))
             if isinstance(result, Skipped):
-                self.skipped.append(result)
+                self._skipped_here.append(result)
             else:
                 kept += 1
                 yield name, result

@@ -3,9 +3,11 @@
 Workers leave what they skipped, and any fault, as files in a folder that all of them can reach.
 """
 
+import contextlib
 import hashlib
 import importlib.util
-from collections.abc import Iterable, Iterator, Sequence
+import logging
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +17,7 @@ from gaitjax.storage import read_json, write_json
 from gaitjax.tfds_builders.records import Job, Record, example
 
 
-def pipeline_options(workers: int, flags: Sequence[str]) -> Any:
+def options(workers: int, flags: Sequence[str]) -> Any:
     """Local processes, unless `flags` choose another runner."""
     if not importlib.util.find_spec("apache_beam"):
         raise GaitjaxError("A Beam build needs Apache Beam: pip install 'gaitjax[beam]'.")
@@ -23,7 +25,8 @@ def pipeline_options(workers: int, flags: Sequence[str]) -> Any:
 
     # Beam's default, the DirectRunner, downloads a program.
     local = ["--runner=FnApiRunner", "--direct_running_mode=multi_processing"]
-    return PipelineOptions([*local, f"--direct_num_workers={max(workers, 1)}", *flags])
+    local += [f"--direct_num_workers={max(workers, 1)}", "--default_sdk_harness_log_level=WARNING"]
+    return PipelineOptions([*local, *flags])
 
 
 def examples(jobs: list[Job], notes: Path) -> Any:
@@ -39,11 +42,26 @@ def examples(jobs: list[Job], notes: Path) -> Any:
 
 
 def skipped_in(notes: Path) -> list[Skipped]:
-    return sorted(Skipped(*read_json(path)) for path in notes.glob("*.skipped"))
+    return [Skipped(*read_json(path)) for path in notes.glob("*.skipped")]
 
 
-def fault_in(notes: Path) -> GaitjaxError | None:
-    return next((GaitjaxError(read_json(path)) for path in notes.glob("*.fault")), None)
+@contextlib.contextmanager
+def plain_errors(notes: Path, nothing_kept: Callable[[], GaitjaxError]) -> Iterator[None]:
+    """Fails with a plain build's message, where Beam would log and raise workers' tracebacks."""
+    disabled = logging.root.manager.disable
+    logging.disable(logging.ERROR)
+    try:
+        yield
+    except Exception as error:
+        for path in notes.glob("*.fault"):
+            raise GaitjaxError(read_json(path)) from error
+        if "number of generated examples is 0" in str(error):
+            raise nothing_kept() from error
+        if isinstance(error, RuntimeError):
+            raise GaitjaxError(f"Beam failed: {str(error).strip().splitlines()[-1]}") from error
+        raise
+    finally:
+        logging.disable(disabled)
 
 
 def _run(job: Job, notes: Path) -> Iterator[tuple[str, Record]]:

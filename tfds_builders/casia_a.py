@@ -11,7 +11,7 @@ from gaitjax.tfds_builders.layouts import Layout
 from gaitjax.tfds_builders.records import Job
 
 
-class CasiaA(WalkBuilder, skip_registration=True):
+class CasiaA(WalkBuilder):
     DESCRIPTION = "CASIA Gait Database A, under CASIA's terms."
     CITATION = (
         "Wang, Tan, Ning and Hu. Silhouette Analysis-Based Gait Recognition for Human "

@@ -11,7 +11,7 @@ from gaitjax.tfds_builders.records import Job
 CASIA_PAGE = "http://www.cbsr.ia.ac.cn/english/Gait%20Databases.asp"
 
 
-class CasiaB(WalkBuilder, skip_registration=True):
+class CasiaB(WalkBuilder):
     DESCRIPTION = "CASIA Gait Database B, under CASIA's terms."
     CITATION = (
         "Yu, Tan and Tan. A Framework for Evaluating the Effect of View Angle, Clothing and "

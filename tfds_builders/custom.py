@@ -19,7 +19,7 @@ from gaitjax.tfds_builders.records import Job, Record, longest
 _MANIFEST = f"a manifest, which is a CSV file with the columns {', '.join(COLUMNS)}."
 
 
-class Custom(WalkBuilder, skip_registration=True):
+class Custom(WalkBuilder):
     DESCRIPTION = "Walks labelled by a manifest."
     SOURCES: ClassVar[dict[Kind, str]] = {"keypoints": _MANIFEST, "gei": _MANIFEST}
 

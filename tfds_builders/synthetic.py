@@ -11,7 +11,7 @@ from gaitjax.tfds_builders.base import WalkBuilder
 from gaitjax.tfds_builders.records import Job, Record
 
 
-class Synthetic(WalkBuilder, skip_registration=True):
+class Synthetic(WalkBuilder):
     DESCRIPTION = "Seeded 3D walkers from 11 views, walking normally, with a bag and in a coat."
     SOURCES: ClassVar[dict[Kind, str]] = {}
 

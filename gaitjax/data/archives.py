@@ -52,11 +52,15 @@ def unpack(archive: Path, target: Path) -> None:
             label = archive if depth == 1 else f"{source.name} in {archive}"
             try:
                 for name, size, content in _files(source):
-                    room, files_left = room - size, files_left - 1
+                    room, files_left = room - max(size, 0), files_left - 1
                     if room < 0 or files_left < 0 or depth > limits.MAX_ARCHIVE_DEPTH:
                         raise _too_large(archive)
                     path = _write(content, folder, name, archive)
-                    if (stem := archive_stem(path.name)) and not path.name.startswith("."):
+                    if (
+                        content
+                        and (stem := archive_stem(path.name))
+                        and not path.name.startswith(".")
+                    ):
                         pending.append((path, path.with_name(stem), depth + 1))
                     bar.update()
             except _UNREADABLE as error:
@@ -70,21 +74,24 @@ def unpack(archive: Path, target: Path) -> None:
                 source.unlink()
 
 
-def _files(archive: Path) -> Iterator[tuple[str, int, IO[bytes]]]:
+def _files(archive: Path) -> Iterator[tuple[str, int, IO[bytes] | None]]:
+    """Name, size and content. A folder has no content."""
     if archive.suffix.lower() == ".zip":
         with zipfile.ZipFile(archive) as zipped:
             for entry in zipped.infolist():
-                if not entry.is_dir() and not stat.S_ISLNK(entry.external_attr >> 16):
+                if entry.is_dir():
+                    yield entry.filename, 0, None
+                elif not stat.S_ISLNK(entry.external_attr >> 16):
                     with zipped.open(entry) as content:
                         yield entry.filename, entry.file_size, content
     else:
         with tarfile.open(archive) as tar:
             for member in tar:
-                if member.isfile() and (data := tar.extractfile(member)):
-                    yield member.name, member.size, data
+                if member.isfile() or member.isdir():
+                    yield member.name, member.size, tar.extractfile(member)
 
 
-def _write(content: IO[bytes], folder: Path, name: str, archive: Path) -> Path:
+def _write(content: IO[bytes] | None, folder: Path, name: str, archive: Path) -> Path:
     # Windows' rules are the stricter ones: both slashes separate, and C: is a root.
     inside = PureWindowsPath(name)
     if inside.anchor or ".." in inside.parts:
@@ -92,9 +99,10 @@ def _write(content: IO[bytes], folder: Path, name: str, archive: Path) -> Path:
             f"{archive} holds {name!r}, which leads out of its folder. Do not use it."
         )
     path = folder.joinpath(*inside.parts)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with open(path, "wb") as file:
-        shutil.copyfileobj(content, file)
+    (path.parent if content else path).mkdir(parents=True, exist_ok=True)
+    if content:
+        with open(path, "wb") as file:
+            shutil.copyfileobj(content, file)
     return path
 
 

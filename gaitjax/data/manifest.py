@@ -77,19 +77,22 @@ def _entry(folder: Path, cells: dict[str, str]) -> Entry:
     for column in (*COLUMNS, *(_CAMERA_COLUMNS if has_camera else ())):
         if not cells.get(column):
             raise ValueError(f"{column} is empty. Fill it in.")
+    person, condition = " ".join(cells["person"].split()), cells["condition"].lower()
+    if any(unicodedata.category(character) == "Cc" for character in person + condition):
+        raise ValueError(f"{person!r} or {condition!r} holds a control character. Type it again.")
     walk, view = _whole(cells, "walk", 0, 10**6), _whole(cells, "view", -360, 360)
     camera = None
     if has_camera:
         width, height = (_whole(cells, side, 16, 20_000) for side in ("width", "height"))
         camera = Camera(width, height, _number(cells, "fps", 1, 1000))
-    label = Label(" ".join(cells["person"].split()), cells["condition"].lower(), walk, view)
+    label = Label(person, condition, walk, view)
     return Entry(_existing(folder, cells["path"]), label, camera, cells.get("clip", ""))
 
 
 def _number(cells: dict[str, str], column: str, lowest: int, highest: int) -> float:
     # Three digits after a mark may be thousands (1,920) or decimals, unless it is a frame rate.
-    decimals = r"\d+" if column == "fps" else r"\d\d?"
-    found = re.fullmatch(rf"([-+]?\d+(?:[.,]{decimals})?)\s*°?", cells[column])
+    decimals = r"\d+(?:[eE][-+]?\d+)?" if column == "fps" else r"\d\d?"
+    found = re.fullmatch(rf"([-+]?[0-9]+(?:[.,]{decimals})?)\s*°?", cells[column])
     if not found or not lowest <= (value := float(found[1].replace(",", "."))) <= highest:
         raise ValueError(
             f"{column} is {cells[column]!r}. Give a plain number from {lowest} to {highest}."

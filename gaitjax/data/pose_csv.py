@@ -1,10 +1,11 @@
 """GaitGraph's pose CSV: one row per frame, named like ./001-nm-01-090/000017.jpg."""
 
+import io
 import itertools
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +18,7 @@ from gaitjax.data.limits import MAX_POSE_CSV_BYTES, MB, check_file
 from gaitjax.data.names import layout_name
 from gaitjax.data.poses import pose_walk
 from gaitjax.data.skeleton import JOINTS
-from gaitjax.data.tables import Header, find_header, not_text
+from gaitjax.data.tables import ENCODING, Header, find_header, not_text
 from gaitjax.data.walk import PoseWalk, Skipped
 from gaitjax.errors import GaitjaxError
 from gaitjax.storage import atomic_write
@@ -25,11 +26,12 @@ from gaitjax.storage import atomic_write
 _VALUES = tuple(f"{joint}_{field}" for joint in JOINTS for field in ("x", "y", "conf"))
 COLUMNS = ("image_name", *_VALUES)
 # The folder, then the last number before the suffix.
-_IMAGE_NAME = (
-    r"^(?P<folder>(?:.*[/\\])?)(?:[^/\\]*[^/\\\d])??(?P<frame>\d{1,18})"
-    r"[^/\\\d]*?(?:\.[a-zA-Z]\w*)?\s*$"
-)
-_MISSING = [*arrow_csv.ConvertOptions().null_values, "None", "none", "-", " "]
+_IMAGE_NAME = r"^(?P<folder>(?:.*[/\\])?)[^/\\]*?(?P<frame>\d{1,18})[^/\\\d]*?(?:\.[a-zA-Z]\w*)?$"
+# With the column names among them, a second header in two joined files is an empty row.
+_MISSING = [*arrow_csv.ConvertOptions().null_values, "None", "none", "-", " ", *_VALUES]
+
+_BLOCK_CHARACTERS = 4 * MB
+_LONGEST_LINE = MB
 
 _Rows = tuple[Int[np.ndarray, " rows"], Float[np.ndarray, "rows 17 3"]]
 
@@ -86,35 +88,54 @@ def _batches(path: Path, skipped: list[Skipped]) -> Iterator[pa.RecordBatch]:
     check_file(path, MAX_POSE_CSV_BYTES)
     header = find_header(path, COLUMNS)
     header.require(path, COLUMNS, "image_name, then x, y and conf of each COCO joint: nose_x, ...")
-    if not any(header.rows):
-        return
-    ragged: list[arrow_csv.InvalidRow] = []
+    parse = _parser(header)
+    for first_line, block in _blocks(path, header):
+        try:
+            yield from parse(block)
+        except pa.ArrowInvalid:
+            # Looking at each line is slow, so it waits for a block that needs it.
+            whole = _whole_rows(path, header, enumerate(io.StringIO(block), first_line), skipped)
+            try:
+                yield from parse("".join(whole.values())) if whole else ()
+            except pa.ArrowInvalid as error:
+                raise _explain(path, header, list(whole), error) from error
 
-    def note(row: arrow_csv.InvalidRow) -> str:
-        ragged.append(row)
-        return "skip"
 
+def _blocks(path: Path, header: Header) -> Iterator[tuple[int, str]]:
+    """A few megabytes of lines at a time, and the number of the first."""
     try:
-        with pa.OSFile(str(path)) as file:
-            yield from arrow_csv.open_csv(
-                file,
-                arrow_csv.ReadOptions(
-                    column_names=header.columns,
-                    skip_rows=header.line,
-                    block_size=4 * MB,
-                    use_threads=False,
-                ),
-                arrow_csv.ParseOptions(delimiter=header.delimiter, invalid_row_handler=note),
-                arrow_csv.ConvertOptions(
-                    column_types={"image_name": pa.string()} | dict.fromkeys(_VALUES, pa.float32()),
-                    include_columns=COLUMNS,
-                    null_values=_MISSING,
-                    decimal_point=_decimal_point(header),
-                ),
-            )
-    except pa.ArrowInvalid as error:
-        raise _explain(path, header, error) from error
-    skipped.extend(_ragged_rows(path, header, ragged))
+        with open(path, encoding=ENCODING) as file:
+            number = len(list(itertools.islice(file, header.line))) + 1
+            while start := file.read(_BLOCK_CHARACTERS):
+                rest = file.readline(_LONGEST_LINE)
+                if len(rest) == _LONGEST_LINE:
+                    raise GaitjaxError(f"{path} has a line of over 1 MB. Check that it is a CSV.")
+                yield number, start + rest
+                number += start.count("\n") + rest.count("\n")
+    except UnicodeDecodeError as error:
+        raise not_text(path, error) from error
+
+
+def _parser(header: Header) -> Callable[[str], list[pa.RecordBatch]]:
+    options = (
+        arrow_csv.ReadOptions(column_names=header.columns, block_size=16 * MB, use_threads=False),
+        arrow_csv.ParseOptions(delimiter=header.delimiter),
+        arrow_csv.ConvertOptions(
+            column_types={"image_name": pa.string()} | dict.fromkeys(_VALUES, pa.float32()),
+            include_columns=COLUMNS,
+            null_values=_MISSING,
+            decimal_point=_decimal_point(header),
+        ),
+    )
+
+    def parse(lines: str) -> list[pa.RecordBatch]:
+        # Arrow gets a copy of its own. If one of its threads still holds any Python object when
+        # the interpreter exits, the process aborts.
+        copy = pa.BufferOutputStream()
+        copy.write(lines.encode())
+        return arrow_csv.read_csv(pa.BufferReader(copy.getvalue()), *options).to_batches()
+
+    return parse
 
 
 def _decimal_point(header: Header) -> str:
@@ -124,34 +145,37 @@ def _decimal_point(header: Header) -> str:
     return "," if commas > points else "."
 
 
-def _explain(path: Path, header: Header, error: pa.ArrowInvalid) -> GaitjaxError:
-    found = re.search(r"column #(\d+): (?:Row #(\d+))?.*invalid value ('.*')", str(error))
+def _explain(path: Path, header: Header, lines: list[int], error: pa.ArrowInvalid) -> GaitjaxError:
+    found = re.search(r"column #(\d+): Row #(\d+).*invalid value ('.*')", str(error))
     if not found:
         return not_text(path, error)
-    row = f", row {found[2]}" if found[2] else ""
     return GaitjaxError(
-        f"{path}{row}: {header.columns[int(found[1])]} is {found[3][:40]}, which is not a number "
-        f"with the decimal mark '{_decimal_point(header)}'. Correct it, or leave the cell empty."
+        f"{path}, line {lines[int(found[2]) - 1]}: {header.columns[int(found[1])]} is "
+        f"{found[3][:40]}, which is not a plain number with the decimal mark "
+        f"'{_decimal_point(header)}'. Correct it, or leave the cell empty."
     )
 
 
-def _ragged_rows(path: Path, header: Header, rows: list[arrow_csv.InvalidRow]) -> Iterator[Skipped]:
+def _whole_rows(
+    path: Path, header: Header, lines: Iterable[tuple[int, str]], skipped: list[Skipped]
+) -> dict[int, str]:
     """A short row is a frame in which nobody was found, unless the file ends in it."""
-    rows = [row for row in rows if row.text.strip(f" \t{header.delimiter}")]
-    for row in rows:
-        place = f"{path}, row {row.number}"
-        cells = f"has {row.actual_columns} cells, and the header has {row.expected_columns}"
-        if row.actual_columns > row.expected_columns:
-            raise GaitjaxError(f"{place} {cells}. Check its joints and its decimal marks.")
-        if row is rows[-1] and _ends_with(path, row.text.encode()):
-            raise GaitjaxError(f"{path} is cut off: its last row {cells}. Copy it again.")
-        yield Skipped(place, f"The row {cells}.")
-
-
-def _ends_with(path: Path, tail: bytes) -> bool:
-    with open(path, "rb") as file:
-        file.seek(-len(tail), 2)
-        return file.read() == tail
+    whole = {}
+    for number, line in lines:
+        if not line.strip(f" \t\n{header.delimiter}"):
+            continue
+        count = re.sub(r'"[^"]*"', "", line).count(header.delimiter) + 1
+        place = f"{path}, line {number}"
+        problem = f"{place} has {count} cells, and the header has {len(header.columns)}."
+        if count == len(header.columns):
+            whole[number] = line
+        elif count > len(header.columns):
+            raise GaitjaxError(f"{problem} Check its joints and its decimal marks.")
+        elif not line.endswith("\n"):
+            raise GaitjaxError(f"{problem} The file is cut off: copy it again.")
+        else:
+            skipped.append(Skipped(place, problem))
+    return whole
 
 
 def _split_by_walk(
@@ -160,7 +184,7 @@ def _split_by_walk(
     parts = pc.extract_regex(batch["image_name"], _IMAGE_NAME)
     if parts.null_count:
         for row in batch.filter(parts.is_null()).to_pylist():
-            if any(row.values()):
+            if any(row[column] is not None for column in _VALUES):
                 reason = "Its image_name has no frame number, as in ./walk/000017.jpg."
                 skipped.append(Skipped(f"{path}, row {row['image_name']!r}", reason))
         batch, parts = batch.filter(parts.is_valid()), parts.drop_null()

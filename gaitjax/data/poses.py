@@ -86,8 +86,8 @@ def _fill_missing(
 ) -> Float[np.ndarray, "frames 17 3"]:
     found = found_joints(keypoints)
     keypoints[~(found & (np.abs(keypoints[..., 2]) < _LARGEST_VALUE)), 2] = 0
-    placed = found.any(0)
-    for joint in np.flatnonzero(placed & ~found.all(0)):
+    placed = found.sum(0) > 0
+    for joint in np.flatnonzero(placed & ~found.all(0)).tolist():
         known = found[:, joint]
         for axis in (0, 1):
             track = keypoints[:, joint, axis]

@@ -1,6 +1,7 @@
 """Finding the recordings in files, folders and archives, by their names alone."""
 
 import os
+import re
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -13,6 +14,7 @@ from gaitjax.data.arrays import ARRAY_SUFFIXES
 from gaitjax.data.camera import NOTES_SUFFIX
 from gaitjax.data.images import IMAGE_SUFFIXES
 from gaitjax.data.names import layout_name, split_frame_number
+from gaitjax.data.walk import Skipped
 from gaitjax.errors import GaitjaxError
 
 Format = Literal["table", "json", "array", "images", "video", "unknown"]
@@ -87,6 +89,12 @@ def find_recordings(inputs: Iterable[str | Path], scratch: Path) -> list[Recordi
     for folder, names in frames.items():
         recordings.extend(_in_folder(folder, names))
     return recordings
+
+
+def as_in_archives(skipped: Iterable[Skipped], scratch: Path) -> list[Skipped]:
+    """Names unpacked files by their place in the archive, as `scratch` will be gone."""
+    unpacked = re.compile(re.escape(str(scratch)) + r"[/\\]\w+[/\\]")
+    return [Skipped(*(unpacked.sub("", text) for text in entry)) for entry in skipped]
 
 
 def name_of(path: Path) -> str:

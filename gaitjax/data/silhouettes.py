@@ -71,7 +71,7 @@ def find_body(frame: UInt8[np.ndarray, "height width"]) -> Body | None:
     shades = np.zeros(count, np.uint8)
     shades[[part + 1 for part in parts]] = 255
     cut = min(x + left, y + top) == 0 or x + right == frame.shape[1] or y + bottom == frame.shape[0]
-    body = align(shades.take(blobs[top:bottom, left:right]))
+    body = align(shades.take(np.asarray(blobs[top:bottom, left:right], np.intp)))
     return Body(body, bottom - top, x + (left + right) / 2, cut)
 
 

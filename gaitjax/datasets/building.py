@@ -105,7 +105,7 @@ def prepare(
         maker = BUILDERS[family](request, data_dir=workspace, version=store.next_version(folder))
         draft = maker.build()
         contents = _describe(draft, maker)
-        skipped = sorted(maker.skipped)
+        skipped = maker.skipped
         metadata = {"builder": f"{family}/{kind}", "protocol": stated, "cycles": cycles}
         path = store.publish(draft, folder, metadata | contents | {"skipped": skipped})
     return Prepared(f"{stored_name}/{kind}", path, contents["walks"], skipped, contents["people"])

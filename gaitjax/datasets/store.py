@@ -72,8 +72,12 @@ def read_metadata(version: Path) -> dict[str, Any]:
     check_format(version, _numbers(version)[0], FORMAT)
     path = version / _METADATA
     metadata = read_json(path) if path.is_file() else None
-    check_format(version, metadata.get("format") if isinstance(metadata, dict) else None, FORMAT)
-    return dict(metadata or {})
+    if not isinstance(metadata, dict):
+        raise damaged(path)
+    check_format(version, metadata.get("format"), FORMAT)
+    if not metadata.keys() >= {"builder", "fingerprint", "walks", "camera", "protocol"}:
+        raise damaged(path)
+    return metadata
 
 
 def read_examples(version: Path) -> Iterator[dict[str, Any]]:
