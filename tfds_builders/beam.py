@@ -25,8 +25,7 @@ def options(workers: int, flags: Sequence[str]) -> Any:
 
     # Beam's default, the DirectRunner, downloads a program.
     local = ["--runner=FnApiRunner", "--direct_running_mode=multi_processing"]
-    local += [f"--direct_num_workers={max(workers, 1)}", "--default_sdk_harness_log_level=WARNING"]
-    return PipelineOptions([*local, *flags])
+    return PipelineOptions([*local, f"--direct_num_workers={max(workers, 1)}", *flags])
 
 
 def examples(jobs: list[Job], notes: Path) -> Any:

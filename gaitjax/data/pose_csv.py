@@ -87,7 +87,7 @@ def write_pose_csv(path: str | Path, walks: Iterable[PoseWalk]) -> None:
 def _batches(path: Path, skipped: list[Skipped]) -> Iterator[pa.RecordBatch]:
     check_file(path, MAX_POSE_CSV_BYTES)
     header = find_header(path, COLUMNS)
-    header.require(path, COLUMNS, "image_name, then x, y and conf of each COCO joint: nose_x, ...")
+    header.require(path, COLUMNS, "image_name, then nose_x, nose_y, nose_conf and so on")
     parse = _parser(header)
     for first_line, block in _blocks(path, header):
         try:

@@ -9,6 +9,8 @@ EDGES = (
     (0, 1), (0, 2), (1, 3), (2, 4), (3, 5), (4, 6), (5, 6), (5, 7), (7, 9), (6, 8), (8, 10),
     (5, 11), (6, 12), (11, 12), (11, 13), (13, 15), (12, 14), (14, 16),
 )  # fmt: skip
+# The next joint toward the head; the shoulders are each other's.
+PARENTS = (0, 0, 0, 1, 2, 6, 5, 5, 6, 7, 8, 5, 6, 11, 12, 13, 14)
 # Each joint's twin on the other side of the body.
 MIRRORED_JOINTS = (0, *(joint + 1 if joint % 2 else joint - 1 for joint in range(1, len(JOINTS))))
 

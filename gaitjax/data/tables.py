@@ -12,6 +12,7 @@ ENCODING = "utf-8-sig"
 _DELIMITERS = ",;\t|"
 _SEARCHED_CHARACTERS = 2**18
 _SEARCHED_LINES = 50
+_LONGEST_HEADER = 2**16
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ def find_header(path: Path, wanted: Collection[str]) -> Header:
         with open(path, encoding=ENCODING) as file:
             lines = file.read(_SEARCHED_CHARACTERS).split("\n")
         candidates = [
-            Header(number, delimiter, _columns(line, delimiter), [])
+            Header(number, delimiter, _columns(line[:_LONGEST_HEADER], delimiter), [])
             for number, line in enumerate(lines[:_SEARCHED_LINES], 1)
             for delimiter in _DELIMITERS
         ]
