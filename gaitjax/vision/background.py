@@ -14,7 +14,7 @@ _MIN_CONTRAST = 12  # of 255: video compression changes a still scene by less
 _NOISE_FACTOR = 5
 _SHADOW = 0.2  # of the scene's brightness: a walker's soft shadow takes less away
 _SHORTEST_BODY = 0.08  # of the picture's height
-_MAX_CHANGE = 0.25  # of the scene's edges
+_FEWEST_CORNERS = 6
 
 
 @dataclass(frozen=True)
@@ -37,18 +37,35 @@ class Background:
                 if len(samples) == 2 * _SAMPLES:
                     samples, stride = samples[::2], 2 * stride
         self._image = np.median(samples, axis=0).astype(np.uint8)
-        changes = [self._change(sample)[::4, ::4] for sample in samples]
-        noise = float(np.median(changes))
+        noise = float(np.median([self._change(sample)[::4, ::4] for sample in samples]))
         floor = max(_MIN_CONTRAST, _NOISE_FACTOR * noise)
         self._threshold = np.maximum(floor, _SHADOW * self._image.max(-1)).astype(np.float32)
-        # A camera that moves changes edges everywhere, and a walker only those behind them.
-        edges = cv2.morphologyEx(samples[0], cv2.MORPH_GRADIENT, np.ones((3, 3))).max(-1)[::4, ::4]
-        on_edges = np.array(changes)[:, edges >= np.quantile(edges, 0.95)]
-        self.is_steady = bool(np.mean(on_edges > _MIN_CONTRAST) < _MAX_CHANGE)
+        pairs = list(zip(samples[::4], samples[4::4], strict=False))
+        self.is_steady = 2 * sum(self._scene_moves(*pair) for pair in pairs) <= len(pairs)
 
     def blobs(self, image: Image) -> list[Blob]:
         """The regions that are large enough to be a person."""
-        moving = (self._change(self._shrink(image)) > self._threshold).astype(np.uint8)
+        return self._blobs(self._shrink(image))
+
+    def _scene_moves(self, earlier: Image, later: Image) -> bool:
+        """Whether most corners change, apart from those on the largest figures."""
+        scene = np.ones(earlier.shape[:2], np.uint8)
+        for blob in sorted(self._blobs(earlier), key=lambda blob: -cv2.countNonZero(blob.mask))[:2]:
+            scene[cv2.dilate(blob.mask, np.ones((9, 9), np.uint8)) > 0] = 0
+        first, second = (
+            cv2.cvtColor(self._exposed(image), cv2.COLOR_RGB2GRAY) for image in (earlier, later)
+        )
+        contrast = cv2.morphologyEx(first, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+        scene[contrast <= _MIN_CONTRAST] = 0
+        corners = cv2.goodFeaturesToTrack(first, 100, 0.02, len(first) / 12, mask=scene)
+        if corners is None or len(corners) < _FEWEST_CORNERS:
+            return False
+        x, y = corners.reshape(-1, 2).astype(int).T
+        change = cv2.dilate(cv2.absdiff(first, second), np.ones((3, 3), np.uint8))
+        return bool(np.mean(change[y, x] > contrast[y, x] / 2) > 0.6)
+
+    def _blobs(self, image: Image) -> list[Blob]:
+        moving = (self._change(image) > self._threshold).astype(np.uint8)
         moving = cv2.medianBlur(moving, 3)
         # Clothes that match the wall cut a body into pieces, one above the other.
         reach = len(moving) // 40
@@ -66,10 +83,11 @@ class Background:
         factor = 1 / self._scale
         return cv2.resize(image, None, fx=factor, fy=factor, interpolation=cv2.INTER_AREA)
 
-    def _change(self, image: Image) -> UInt8[np.ndarray, "height width"]:
-        """The largest change of any colour, once a change of exposure is taken out."""
+    def _exposed(self, image: Image) -> Image:
+        """The picture at the background's exposure, which a camera changes as people pass."""
         gain = np.median((self._image[::8, ::8] + 1.0) / (image[::8, ::8] + 1.0))
-        red, green, blue = cv2.split(
-            cv2.absdiff(cv2.convertScaleAbs(image, alpha=gain), self._image)
-        )
+        return cv2.convertScaleAbs(image, alpha=float(gain))
+
+    def _change(self, image: Image) -> UInt8[np.ndarray, "height width"]:
+        red, green, blue = cv2.split(cv2.absdiff(self._exposed(image), self._image))
         return np.maximum(np.maximum(red, green), blue)
