@@ -19,6 +19,8 @@ from gaitjax.progress import progress
 from gaitjax.tfds_builders import beam
 from gaitjax.tfds_builders.records import Job, Record, RecordWriter, example, features
 
+_SPLIT = "walks"
+
 
 @dataclass(frozen=True)
 class Request:
@@ -117,12 +119,29 @@ class WalkBuilder(tfds.core.GeneratorBasedBuilder, abc.ABC):
         return RecordWriter(self.info.file_format)
 
     def _split_generators(self, dl_manager: Any) -> dict[str, Any]:
-        return {"walks": self._generate_examples(self.jobs())}
+        return {_SPLIT: self._generate_examples()}
 
-    def _generate_examples(self, jobs: list[Job]) -> Any:
-        if not jobs:
+    def _generate_examples(self) -> Any:
+        if not (jobs := self.jobs()):
             raise self._nothing_kept()
         return beam.examples(jobs, self._beam_notes) if self._uses_beam else self._run_here(jobs)
+
+    def _generate_splits(self, dl_manager: Any, download_config: Any) -> list[tfds.core.SplitInfo]:
+        """Without Beam, one shard in order: TFDS's shuffling needs TensorFlow above 1 GB."""
+        if self._uses_beam:
+            return super()._generate_splits(dl_manager, download_config)
+        sizes = []
+
+        def serialized() -> Iterator[tuple[str, bytes]]:
+            for name, values in self._generate_examples():
+                record = self.info.features.serialize_example(values)
+                sizes.append(len(record))
+                yield name, record
+
+        template = self._get_filename_template(_SPLIT)
+        shard = template.sharded_filepath(shard_index=0, num_shards=1)
+        self._example_writer().write(shard, serialized())
+        return [tfds.core.SplitInfo(_SPLIT, [len(sizes)], sum(sizes), template)]
 
     def _run_here(self, jobs: list[Job]) -> Iterator[tuple[str, dict[str, Any]]]:
         by_name: dict[str, list[Record]] = defaultdict(list)
@@ -133,7 +152,7 @@ class WalkBuilder(tfds.core.GeneratorBasedBuilder, abc.ABC):
                 else:
                     by_name[outcome.walk.name].append(outcome)
         kept = 0
-        for name in list(by_name):
+        for name in sorted(by_name):
             result = example(name, by_name.pop(name))
             if isinstance(result, Skipped):
                 self._skipped_here.append(result)

@@ -29,16 +29,20 @@ Job = Callable[[], Iterable[Record | Skipped]]
 
 
 class RecordWriter(ExampleWriter):
-    """Writes without compression, which saves keypoints little space and halves their speed."""
+    """Writes without compression, which would save keypoints little space and cost time."""
 
     def write(self, path: Any, examples: Iterable[tuple[Any, bytes]]) -> None:
-        try:
-            writer = ArrayRecordWriter(os.fspath(path), "group_size:1,uncompressed")
-            for _, serialized in examples:
-                writer.write(serialized)
-            writer.close()
-        except RuntimeError as error:
-            raise OSError(str(error).partition(";")[0]) from error
+        writer = ArrayRecordWriter(os.fspath(path), "group_size:1,uncompressed")
+        for _, serialized in examples:
+            _or_os_error(writer.write, serialized)
+        _or_os_error(writer.close)
+
+
+def _or_os_error(operation: Callable[..., None], *arguments: bytes) -> None:
+    try:
+        operation(*arguments)
+    except RuntimeError as error:
+        raise OSError(str(error).partition(";")[0]) from error
 
 
 def features(kind: Kind) -> tfds.features.FeaturesDict:
