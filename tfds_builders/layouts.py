@@ -30,9 +30,10 @@ class Layout:
     def jobs(self, source: Path, scratch: Path) -> list[Job]:
         tables, jobs = [], list[Job]()
         for recording in find_recordings([source], scratch):
+            path = recording.path
             is_table = recording.format == "table" and self.reader.kind == "keypoints"
-            if is_table and (recording.path == source or is_pose_csv(recording.path)):
-                tables.append(recording.path)
+            if is_table and (path == source or not path.stat().st_size or is_pose_csv(path)):
+                tables.append(path)
             else:
                 jobs.append(partial(self._read, recording))
         return [partial(self._read_tables, tables), *jobs] if tables else jobs
@@ -46,8 +47,9 @@ class Layout:
     def _read(self, recording: Recording) -> Iterator[Record | Skipped]:
         label = self.label_of(recording.name)
         origin = str(recording.path)
-        # Numbered images without a label between them may be GEIs that each have one.
-        if label is None and not (recording.format == "images" and self.reader.kind == "gei"):
+        # Numbered images may be GEIs with a label each. For other tables the reader has a reason.
+        may_be_geis = recording.format == "images" and self.reader.kind == "gei"
+        if label is None and not may_be_geis and recording.format not in ("table", "unknown"):
             yield self._unnamed(origin)
             return
         walks, skipped = self.reader.read(recording)

@@ -1,4 +1,5 @@
 import json
+import os
 import pickle
 import shutil
 import tarfile
@@ -80,6 +81,21 @@ def test_every_layout_of_keypoints_gives_the_same_dataset(source):
     ]
     assert labels.frame_count.tolist() == [len(walk.frames) for walk in WALKS]
     assert (dataset.name, dataset.camera) == ("casia_b/keypoints", CASIA_B_CAMERA)
+
+
+def test_a_faulty_part_stops_the_build_and_another_table_is_listed(source):
+    write_pose_csv(source / "train.csv", WALKS[:2])
+    (source / "ages.csv").write_text("person,age\n001,24\n")
+    before, prepared = built("casia_b/keypoints", source)
+    assert "ages.csv has no column image_name" in prepared.summary()
+    write_pose_csv(source / "test.csv", WALKS[2:])
+    for size, message in ((5000, "cut off"), (0, "is empty")):
+        os.truncate(source / "test.csv", size)
+        with pytest.raises(GaitjaxError, match=rf"test\.csv.*{message}"):
+            prepare("casia_b/keypoints", source)
+    assert load_dataset("casia_b").fingerprint == before.fingerprint
+    with pytest.raises(GaitjaxError, match="For gei, give GEIs, silhouettes"):
+        prepare("casia_b/gei", source / "train.csv")
 
 
 def test_other_data_in_casias_layout_is_not_called_casia(source):
