@@ -17,3 +17,16 @@ def run_config(*, task: str, steps: int, batch_size: int, protocol: str) -> Conf
     config.min_training_frames = 0
     config.init_from = ""  # A model to fine-tune.
     return config
+
+
+def metric_learning_config(*, steps: int, batch_size: int) -> ConfigDict:
+    """P × K batches, triplet and cosine-softmax losses, and AdamW on one cycle."""
+    config = run_config(task="triplet", steps=steps, batch_size=batch_size, protocol="74/50")
+    config.loss = ConfigDict({"walks_per_person": 4, "margin": 0.2})
+    config.loss.softmax_scale = 16.0
+    config.loss.softmax_weight = 0.3
+    config.optimizer = ConfigDict({"name": "adamw", "learning_rate": 6e-3, "weight_decay": 0.1})
+    config.optimizer.warmup_share = 0.15
+    config.optimizer.second_phase_share = 0.0
+    config.optimizer.second_phase_learning_rate = 0.0
+    return config

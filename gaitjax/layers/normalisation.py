@@ -12,6 +12,8 @@ from gaitjax import devices
 
 # Called as `norm(name=...)`, and with `scale_init=...` too if it takes that.
 Norm = Callable[..., nn.Module]
+# For small products whose rounding matters: a GPU's default keeps only 10 bits.
+EXACT = jax.lax.Precision.HIGHEST
 
 
 class Moments(NamedTuple):
@@ -94,3 +96,33 @@ class GroupNorm(nn.Module):
         scale = scale * jax.lax.rsqrt(variance + self.epsilon)
         bias = self.param("bias", nn.initializers.zeros, (channels,))
         return ((rows - mean) * scale + bias).reshape(x.shape).astype(x.dtype)
+
+
+class RunningWhitening(nn.Module):
+    """Decorrelates features by the mean and covariance of all training batches so far.
+
+    Nothing is differentiated through the statistics, so it suits inputs that no weight moves.
+    `ridge` is added to the correlation matrix's diagonal.
+    """
+
+    ridge: float = 1e-3
+
+    @nn.compact
+    def __call__(self, x: Float[Array, "batch features"]) -> Float[Array, "batch features"]:
+        size = x.shape[-1]
+        batches = self.variable("batch_stats", "batches", jnp.zeros, ())
+        mean = self.variable("batch_stats", "mean", jnp.zeros, size)
+        covariance = self.variable("batch_stats", "covariance", jnp.eye, size)
+        if self.is_mutable_collection("batch_stats") and not self.is_initializing():
+            batch_mean, centred, _ = centre(jax.lax.stop_gradient(x))
+            own = devices.mean(jnp.matmul(centred.T, centred, precision=EXACT) / len(centred))
+            batches.value += 1
+            share, moved = 1 / batches.value, batch_mean - mean.value
+            mean.value += share * moved
+            own += (1 - share) * jnp.outer(moved, moved)
+            covariance.value = (1 - share) * covariance.value + share * own
+        scale = jax.lax.rsqrt(jnp.diag(covariance.value) + 1e-5)
+        correlation = scale[:, None] * covariance.value * scale + self.ridge * jnp.eye(size)
+        factor = jnp.linalg.cholesky(correlation)
+        standard = (x - mean.value) * scale
+        return jax.scipy.linalg.solve_triangular(factor, standard.T, lower=True).T

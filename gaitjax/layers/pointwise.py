@@ -6,12 +6,11 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from gaitjax import devices
-from gaitjax.layers.normalisation import BatchNorm, Moments, Norm, batch_moments, centre
+from gaitjax.layers.normalisation import EXACT, BatchNorm, Moments, Norm, batch_moments, centre
 
 he_normal = nn.initializers.variance_scaling(2.0, "fan_out", "normal")
 # From this much widening on, the input's covariance is cheaper than the output's variance.
 FOLD_FROM_RATIO = 4
-EXACT = jax.lax.Precision.HIGHEST
 
 
 @jax.custom_vjp

@@ -73,3 +73,17 @@ class TemporalConv(nn.Module):
         bias = self.param("bias", nn.initializers.zeros, (self.features,))
         convolve = spectral_convolution if devices.on_cpu() else direct_convolution
         return convolve(x, kernel.astype(x.dtype), self.stride) + bias.astype(x.dtype)
+
+
+class LongTemporalConv(nn.Module):
+    """Each channel's own long kernel, as one banded matrix over the frames."""
+
+    taps: int
+
+    @nn.compact
+    def __call__(self, x: Float[Array, "batch frames c"]) -> Float[Array, "batch frames c"]:
+        _, frames, channels = x.shape
+        kernel = self.param("kernel", nn.initializers.normal(0.02), (channels, self.taps))
+        tap = np.arange(frames)[:, None] - np.arange(frames) + self.taps // 2
+        band = jnp.tensordot(kernel, jax.nn.one_hot(tap, self.taps, axis=0), 1)
+        return jnp.einsum("bsc,cst->btc", x, band.astype(x.dtype))

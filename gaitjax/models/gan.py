@@ -1,4 +1,4 @@
-"""The three players of GaitGAN and Slack-GAN. Images are 64 × 64, from -1 to 1."""
+"""The three players of GaitGAN and Slack-GAN. Images are 64 × 64, from 0 to 1."""
 
 from functools import partial
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from flax import traverse_util
 from jaxtyping import Array, Float, Int, UInt8
@@ -28,7 +29,7 @@ from gaitjax.runs.folder import RunFolder, RunRecord
 from gaitjax.runs.networks import Variables, build_network, input_kind
 from gaitjax.runs.validation import check_config
 from gaitjax.sampling.frames import choose_frames
-from gaitjax.sampling.gei_augmentation import to_grey_levels, to_signed_range
+from gaitjax.sampling.gei_augmentation import to_grey_levels, to_unit_range
 from gaitjax.storage import read_arrays, write_arrays
 
 SHIPPED = Path(__file__).parent.parent / "shipped"
@@ -131,17 +132,18 @@ class Model:
     @functools.cached_property
     def _apply(self) -> Any:
         network = build_network(self.config)
+        test = self.config.get("test", {})
 
-        def apply(variables: Variables, batch: Array) -> Any:
-            def run(inputs: Array) -> Array:
-                return jax.numpy.reshape(network.apply(variables, inputs), (len(inputs), -1))
-
-            if self.kind == "gei":
-                return run(to_signed_range(batch))
-            if not self.config.test.reversal:
-                return run(batch)
-            both = run(jax.numpy.concatenate([batch, batch[:, ::-1]]))
-            return (both[: len(batch)] + both[len(batch) :]) / 2
+        def apply(variables: Variables, batch: Array) -> Array:
+            views = [to_unit_range(batch) if self.kind == "gei" else batch]
+            if test.get("reversal"):
+                views.append(views[0][:, ::-1])
+            if test.get("mirror"):
+                views.append(views[0][:, :, ::-1])
+            outputs: Any = network.apply(variables, jnp.concatenate(views))
+            if self.generates_images:  # Nothing is matched that the saved image does not show.
+                outputs = jnp.clip(outputs, 0, 1)
+            return outputs.reshape(len(views), len(batch), -1).mean(0)
 
         return jax.jit(apply)
 

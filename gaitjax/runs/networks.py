@@ -16,7 +16,9 @@ from gaitjax.data.walk import GEI_SIZE, Kind
 from gaitjax.layers.blocks import BottleneckNorms
 from gaitjax.layers.normalisation import BatchNorm, GroupNorm, Norm
 from gaitjax.models.gan import Generator
+from gaitjax.models.part_cnn import PartCNN
 from gaitjax.models.resgcn import ResGCN
+from gaitjax.models.skeleton_mixer import SkeletonMixer
 
 Variables = dict[str, Any]
 
@@ -59,6 +61,8 @@ class Network(NamedTuple):
 NETWORKS = {
     "resgcn": Network("keypoints", _resgcn),
     "generator": Network("gei", partial(_from_fields, Generator)),
+    "part_cnn": Network("gei", partial(_from_fields, PartCNN)),
+    "skeleton_mixer": Network("keypoints", partial(_from_fields, SkeletonMixer)),
 }
 
 

@@ -29,7 +29,15 @@ _RANGES: dict[str, tuple[float, float]] = {
     "target.view": (-math.inf, math.inf),
     **{
         f"model.{name}": (1, math.inf)
-        for name in ("width", "reduction", "embedding_size", "groups", "input_groups", "depth")
+        for name in (
+            "width",
+            "reduction",
+            "embedding_size",
+            "groups",
+            "input_groups",
+            "heads",
+            "taps",
+        )
     },
     **{f"augment.{name}": (0, 1) for name in ("mirror_probability", "reverse_probability", "coat")},
     **{f"optimizer.{name}": (0, 1) for name in ("warmup_share", "second_phase_share", "beta1")},

@@ -18,7 +18,7 @@ from gaitjax.evaluation.protocols import Selection
 from gaitjax.models.gan import Discriminator, Images
 from gaitjax.runs.networks import Variables, build_network, example_input
 from gaitjax.sampling.batches import Groups
-from gaitjax.sampling.gei_augmentation import to_grey_levels, to_signed_range
+from gaitjax.sampling.gei_augmentation import to_grey_levels, to_unit_range
 from gaitjax.training.heads import PixelRecognitionHead, spread
 from gaitjax.training.inputs import TrainingWalks
 from gaitjax.training.losses import Scalar, judged
@@ -27,7 +27,8 @@ from gaitjax.training.task import Draw, History, Metrics, State, Task, apply_tra
 
 logger = logging.getLogger(__name__)
 # Discriminators whose losses stay this low for this long leave the generator no gradient to use.
-WON_BELOW, WON_FOR_STEPS = 1e-3, 100
+WON_BELOW = {"real_fake_loss": 0.01, "identity_loss": 0.05}
+WON_FOR_STEPS = 200
 PICTURE_COLUMNS = 10
 
 
@@ -117,7 +118,7 @@ class GanTask(Task):
             "pixel_l1": pixel,
         }
         if self.head:
-            recognition: Any = self.head.apply(head, devices.gather(fake), batch.people)
+            recognition: Any = self.head.apply(head, devices.gather(fake).clip(0, 1), batch.people)
             terms["generator_recognition"] = recognition["loss"]
             loss += settings.recognition_weight * recognition["loss"]
         return loss, terms | {"generator_loss": loss}
@@ -129,7 +130,7 @@ class GanTask(Task):
     def update(
         self, state: State, values: Array, people: Array, key: PRNGKeyArray, step: Array
     ) -> tuple[State, Metrics]:
-        source, targets = self.walks.augmented(key, values[:, 0]), to_signed_range(values[:, 1:])
+        source, targets = self.walks.augmented(key, values[:, 0]), to_unit_range(values[:, 1:])
         batch = Batch(source, targets[:, 0], targets[:, 1], people)
         trainer, optimizer = dict(state["trainer"]), dict(state["trainer"]["optimizer"])
         metrics: dict[str, Any] = {
@@ -166,10 +167,9 @@ class GanTask(Task):
         return state, metrics | terms | {"spread": spread(devices.gather(fake))}
 
     def warning(self, history: History) -> str | None:
-        recent = np.maximum(history["real_fake_loss"], history["identity_loss"] / 10)[
-            -WON_FOR_STEPS:
-        ]
-        if len(recent) < WON_FOR_STEPS or np.median(recent) > WON_BELOW:
+        if len(history["slack"]) < WON_FOR_STEPS or any(
+            np.median(history[name][-WON_FOR_STEPS:]) > limit for name, limit in WON_BELOW.items()
+        ):
             return None
         return (
             "The discriminators have won outright: their losses are near 0, so the generator learns "
@@ -182,7 +182,7 @@ class GanTask(Task):
         walks = np.random.default_rng(0).choice(len(self.store), PICTURE_COLUMNS)
         targets = self.targets.walks[self.targets.first[self.walks.people[walks]]]
         generate = jax.jit(self.generator.apply)
-        generated = generate(state["network"], to_signed_range(self.store[walks]))
+        generated = generate(state["network"], to_unit_range(self.store[walks]))
         rows = (self.store[walks], to_grey_levels(generated), self.store[targets])
         return np.block([list(row) for row in rows])
 

@@ -15,7 +15,7 @@ from gaitjax.errors import GaitjaxError
 from gaitjax.sampling.batches import Groups, balanced, shuffled
 from gaitjax.sampling.clip_augmentation import augment_clip
 from gaitjax.sampling.frames import choose_frames
-from gaitjax.sampling.gei_augmentation import augment_gei, to_signed_range
+from gaitjax.sampling.gei_augmentation import augment_gei, to_unit_range
 
 
 class TrainingWalks:
@@ -59,5 +59,5 @@ class TrainingWalks:
         keys = devices.own_part(jax.random.split(key, len(values) * devices.sharing_the_batch()))
         augment: Callable[..., Array] = augment_clip
         if self.kind == "gei":
-            augment, values = augment_gei, to_signed_range(values)
+            augment, values = augment_gei, to_unit_range(values)
         return jax.vmap(functools.partial(augment, **self.config.augment))(keys, values)

@@ -5,8 +5,7 @@ import jax.numpy as jnp
 import optax
 from jaxtyping import Array, Float, Int
 
-from gaitjax.layers.normalisation import unit_length
-from gaitjax.layers.pointwise import EXACT
+from gaitjax.layers.normalisation import EXACT, unit_length
 
 Scalar = Float[Array, ""]
 People = Int[Array, " batch"]

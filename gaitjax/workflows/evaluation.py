@@ -15,7 +15,7 @@ from gaitjax.evaluation.protocols import Protocol, find_protocol
 from gaitjax.evaluation.scoring import Results, check_scorable, score
 from gaitjax.runs import Model, load_model
 from gaitjax.runs.config import ConfigSource
-from gaitjax.sampling.gei_augmentation import to_signed_range
+from gaitjax.sampling.gei_augmentation import to_unit_range
 from gaitjax.storage import write_json
 
 
@@ -85,7 +85,7 @@ def score_model(
     results["notes"] += _caveats(model, dataset, protocol)
     if with_controls and model.matcher:
         pixels = _pixels(test)
-        features = {"model": model.matcher(outputs), "pixels": pixels + 1}
+        features = {"model": model.matcher(outputs), "pixels": pixels}
         training = _training_subjects(model, dataset, protocol)
         if len(set(training.labels.person)) > 1:
             controls = _projections(model, _pixels(training), training)
@@ -120,7 +120,7 @@ def _caveats(model: Model, dataset: Dataset, protocol: Protocol) -> list[str]:
 
 
 def _pixels(dataset: Dataset) -> np.ndarray:
-    return np.asarray(to_signed_range(np.stack(dataset.arrays))).reshape(len(dataset.arrays), -1)
+    return np.asarray(to_unit_range(np.stack(dataset.arrays))).reshape(len(dataset.arrays), -1)
 
 
 def _training_subjects(model: Model, dataset: Dataset, protocol: Protocol | None) -> Dataset:

@@ -54,7 +54,10 @@ def test_rank5_map_and_eer_agree_with_scikit_learn(labels_of, seed, people, walk
     ids = range(75, 75 + people)
     gallery = [f"{p:03d}-nm-{w:02d}-000" for p in ids for w in range(1, walks + 1)]
     labels = labels_of(gallery + [f"{p:03d}-bg-{w:02d}-090" for p in ids for w in (1, 2)])
-    x = np.random.default_rng(seed).normal(size=(len(labels), 3)) + labels.person.astype(int)[:, None] / 3
+    x = (
+        np.random.default_rng(seed).normal(size=(len(labels), 3))
+        + labels.person.astype(int)[:, None] / 3
+    )
     ours = score(x, labels, CASIA_B)["bg"]
 
     distance = np.linalg.norm(x[len(gallery) :, None] - x[: len(gallery)], axis=-1)
@@ -63,17 +66,23 @@ def test_rank5_map_and_eer_agree_with_scikit_learn(labels_of, seed, people, walk
     top5 = np.take_along_axis(same, distance.argsort(1)[:, :5], 1).any(1)
     false_accept, accept, _ = roc_curve(same.ravel(), -distance.ravel(), drop_intermediate=False)
     wanted = [np.mean(precisions), top5.mean(), np.maximum(false_accept, 1 - accept).min()]
-    assert [ours["map"], ours["rank5"], ours["eer"]] == pytest.approx(100 * np.array(wanted), abs=1e-3)
+    assert [ours["map"], ours["rank5"], ours["eer"]] == pytest.approx(
+        100 * np.array(wanted), abs=1e-3
+    )
 
 
 def test_scoring_in_blocks_changes_no_rank(labels_of, monkeypatch):
-    labels = labels_of([f"{p}-nm-0{w}-0{v}" for p in range(75, 135) for w in (1, 2, 5, 6) for v in (1, 2)])
+    labels = labels_of(
+        [f"{p}-nm-0{w}-0{v}" for p in range(75, 135) for w in (1, 2, 5, 6) for v in (1, 2)]
+    )
     x = np.random.default_rng(0).normal(size=(len(labels), 2)) + labels.person.astype(int)[:, None]
     whole = score(x, labels, CASIA_B)["nm"]
     monkeypatch.setattr(metrics, "_BLOCK_PAIRS", 1000)
     monkeypatch.setattr(metrics, "MAX_IMPOSTOR_PAIRS", 20_000)
     blocks = score(x, labels, CASIA_B)["nm"]
-    assert [blocks[key] for key in ("table", "cmc", "map")] == [whole[key] for key in ("table", "cmc", "map")]
+    assert [blocks[key] for key in ("table", "cmc", "map")] == [
+        whole[key] for key in ("table", "cmc", "map")
+    ]
     assert blocks["eer"] == pytest.approx(whole["eer"], abs=0.5)
 
 
@@ -100,7 +109,9 @@ def test_short_walks_are_scored_unless_the_protocol_says_otherwise(on_a_line):
     walks = {"075-nm-01-000": 0, "076-nm-01-000": 10, "075-nm-05-000": 1, "076-nm-05-000": 2}
     frames = np.array([61, 100, 61, 60])
     assert on_a_line(walks, frame_count=frames)["nm"]["same_view"] == 50
-    assert on_a_line(walks, PROTOCOLS["74/50-gaitgraph"], frame_count=frames)["nm"]["same_view"] == 100
+    assert (
+        on_a_line(walks, PROTOCOLS["74/50-gaitgraph"], frame_count=frames)["nm"]["same_view"] == 100
+    )
 
 
 def test_training_subjects_are_in_neither_gallery_nor_probes(on_a_line):

@@ -45,7 +45,9 @@ def training(reference, released, small_dataset):
     def step(network, optimizer, number):
         state = {"network": network, "trainer": {"head": {}}}
         gradients, (moved, metrics) = task.gradients(state, reference["clips"], reference["labels"])
-        params, optimizer = task.optimizer.update((moved["params"], {}), gradients, optimizer, number)
+        params, optimizer = task.optimizer.update(
+            (moved["params"], {}), gradients, optimizer, number
+        )
         return moved | {"params": params[0]}, optimizer, gradients[0], metrics["loss"]
 
     steps = []
@@ -61,7 +63,11 @@ def paired(reference, training, prefix):
     names = [key.split("/")[1] for key in reference if key.startswith(f"{prefix}/")]
     assert len(names) > 10
     for name in names:
-        yield name, ours[name], from_torch_layout(name, reference[f"{prefix}/{name}"], ours[name].shape)
+        yield (
+            name,
+            ours[name],
+            from_torch_layout(name, reference[f"{prefix}/{name}"], ours[name].shape),
+        )
 
 
 def test_adjacency(reference):

@@ -1,0 +1,53 @@
+"""A part-based CNN on one gait energy image: the network of `gei_best`."""
+
+import flax.linen as nn
+import jax.numpy as jnp
+from jax.typing import DTypeLike
+from jaxtyping import Array, Float
+
+from gaitjax.layers.convolution import Conv, Images
+from gaitjax.layers.normalisation import BatchNorm, unit_length
+from gaitjax.layers.pointwise import he_normal
+
+# Aligned bodies leave these columns on each side almost empty.
+MARGIN = 8
+
+
+class Stage(nn.Module):
+    """A convolution to `features` channels, of size 4 to halve the image; then residual ones."""
+
+    features: int
+    size: int
+    depth: int
+
+    @nn.compact
+    def __call__(self, x: Images) -> Images:
+        x = nn.relu(BatchNorm()(Conv(self.features, self.size, he_normal)(x)))
+        for _ in range(self.depth):
+            x = nn.relu(x + BatchNorm()(Conv(self.features, 3, he_normal)(x)))
+        return x
+
+
+class PartCNN(nn.Module):
+    """Embeds each of 16 horizontal strips by itself, so a coat or a bag spoils only some."""
+
+    width: int = 64
+    depth: int = 2
+    embedding_size: int = 64
+    dtype: DTypeLike = jnp.float32
+
+    @nn.compact
+    def __call__(
+        self, geis: Float[Array, "batch 64 64"]
+    ) -> Float[Array, "batch 16 embedding_size"]:
+        x = geis[:, :, MARGIN:-MARGIN, None].astype(self.dtype)
+        for factor, size in ((1, 4), (2, 4), (4, 3)):
+            x = Stage(factor * self.width, size, self.depth)(x)
+
+        strips = x.mean(2, dtype=jnp.float32) + x.max(2)
+        batch, count, channels = strips.shape
+        shape = (count, channels, self.embedding_size)
+        kernel = self.param("strips", nn.initializers.normal(channels**-0.5), shape)
+        parts = jnp.einsum("bsc,scf->bsf", strips, kernel)
+        parts = BatchNorm()(parts.reshape(batch, -1)).reshape(parts.shape)
+        return unit_length(parts) / count**0.5
