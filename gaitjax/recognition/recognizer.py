@@ -121,8 +121,8 @@ class Recognizer:
             if threshold.false_accept_rate > false_accept_rate:
                 raise GaitjaxError(
                     f"{len(walks)} walks of {len(set(owners))} people are too few to measure a "
-                    f"rate of {false_accept_rate} for {self.gallery}. Give more people, or a rate "
-                    f"above {threshold.false_accept_rate:.3g}."
+                    f"rate of {false_accept_rate} for {self.gallery}. The lowest they can show is "
+                    f"{threshold.false_accept_rate:.3g}. Give more people."
                 )
         return threshold
 
