@@ -2,7 +2,8 @@
 
     gaitjax train --config=gaitgan --workdir=runs/gaitgan
 
-Published on CASIA-B, NM / BG / CL: cross-view 57.2 / 35.6 / 20.4, identical view 98.8 / 72.7 / 41.5.
+Published on CASIA-B, NM / BG / CL: cross-view 57.2 / 35.6 / 20.4, and
+identical view 98.8 / 72.7 / 41.5.
 """
 
 from ml_collections import ConfigDict

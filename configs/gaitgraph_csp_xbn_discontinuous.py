@@ -1,6 +1,6 @@
 """CSP and XBNBlock on discontinuous frames: the last row of the skeleton paper's Table 4.
 
-    gaitjax train --config=gaitgraph_csp_xbn_discontinuous --workdir=runs/gaitgraph_csp_xbn_discontinuous
+    gaitjax train --config=gaitgraph_csp_xbn_discontinuous --workdir=runs/discontinuous
 
 Published on CASIA-B, cross-view NM / BG / CL: 88.2 / 76.6 / 69.6.
 """

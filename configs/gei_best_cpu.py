@@ -14,6 +14,6 @@ def get_config() -> ConfigDict:
     config = gei_best.get_config()
     config.model.width = 24
     config.model.depth = 1
-    config.steps = 4000
+    config.steps = 5000
     config.batch_size = 64
     return config

@@ -50,7 +50,7 @@ def on_each(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
     return jax.pmap(function, AXIS, **options)
 
 
-def for_each(value: np.ndarray) -> Shaped[np.ndarray, "local ..."]:
+def for_each(value: np.ndarray | np.generic) -> Shaped[np.ndarray, "local ..."]:
     """A small argument that is the same on every device."""
     return np.broadcast_to(value, (jax.local_device_count(), *np.shape(value)))
 

@@ -25,10 +25,12 @@ def keep_freed_memory() -> None:
 
 def tune_process() -> None:
     """Leaves alone what the user has set: JAX's cache folder, or glibc's tunables."""
-    if jax.config.jax_compilation_cache_dir is None:
+    if jax.config.values["jax_compilation_cache_dir"] is None:
         folder = platformdirs.user_cache_path("gaitjax") / "compiled"
         jax.config.update("jax_compilation_cache_dir", str(folder))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
-    cpu_only = jax.config.jax_platforms == "cpu" or not importlib.util.find_spec("jax_plugins")
+    cpu_only = jax.config.values["jax_platforms"] == "cpu" or not importlib.util.find_spec(
+        "jax_plugins"
+    )
     if cpu_only and "GLIBC_TUNABLES" not in os.environ:
         keep_freed_memory()

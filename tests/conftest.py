@@ -2,6 +2,7 @@ import functools
 import os
 from pathlib import Path
 
+import filelock
 import numpy as np
 import pytest
 from hypothesis import settings
@@ -30,6 +31,39 @@ def own_home(tmp_path_factory):
 def small_dataset(own_home):
     """The synthetic walkers, by kind."""
     return functools.cache(lambda kind: gaitjax.load_dataset("synthetic", kind=kind))
+
+
+_TINY = {
+    "gaitgraph": {"model.width": 8, "model.reduction": 2, "clips.frames": 8, "test.frames": 8},
+    "slack_gan": {"model.width": 2, "loss.discriminator_width": 2, "matching.pca_components": 16},
+    "gei_best": {"model.width": 2, "model.depth": 0, "model.embedding_size": 4},
+    "skeleton_best": {"model.width": 4, "model.depth": 1, "clips.frames": 6, "test.frames": 6},
+}
+
+
+@pytest.fixture(scope="session")
+def tiny():
+    """The overrides that make a named config train in seconds."""
+
+    def overrides(name, **changes):
+        small = next(fields for start, fields in _TINY.items() if name.startswith(start))
+        return {"dataset": "synthetic", "steps": 6, "batch_size": 8, **small, **changes}
+
+    return overrides
+
+
+@pytest.fixture(scope="session")
+def trained(own_home, tiny):
+    """The folder of a finished tiny run, which tests must not change."""
+
+    @functools.cache
+    def folder(name):
+        with filelock.FileLock(own_home / f"{name}.lock"):
+            if not (own_home / name / "results.json").exists():
+                gaitjax.train(name, own_home / name, tiny(name, checkpoint_every=3))
+        return own_home / name
+
+    return folder
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,5 @@
 """A labelled walk as a TFDS record, and the jobs that make records."""
 
-import hashlib
 import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
@@ -13,7 +12,16 @@ from tensorflow_datasets.core.writer import ExampleWriter
 
 from gaitjax.data.camera import to_camera
 from gaitjax.data.names import Label
-from gaitjax.data.walk import CASIA_B_CAMERA, GEI_SIZE, GeiWalk, Kind, Skipped, Walk, frame_count
+from gaitjax.data.walk import (
+    CASIA_B_CAMERA,
+    GEI_SIZE,
+    GeiWalk,
+    Kind,
+    Skipped,
+    Walk,
+    content_digest,
+    frame_count,
+)
 
 
 class Record(NamedTuple):
@@ -87,11 +95,9 @@ def _example(record: Record) -> dict[str, Any]:
     walk = record.walk
     arrays: dict[str, Any]
     if isinstance(walk, GeiWalk):
-        values = walk.gei
-        arrays = {"gei": values}
+        arrays = {"gei": walk.gei}
     else:
-        if walk.camera not in (None, CASIA_B_CAMERA):
-            walk = to_camera(walk, CASIA_B_CAMERA)
+        walk = to_camera(walk, CASIA_B_CAMERA)
         values = np.asarray(walk.keypoints, np.float32)
         frames = np.asarray(walk.frames, np.int64)
         arrays = {"keypoints": values, "frames": frames, "has_camera": walk.camera is not None}
@@ -99,6 +105,6 @@ def _example(record: Record) -> dict[str, Any]:
         "name": walk.name,
         **record.label._asdict(),
         "frame_count": frame_count(walk),
-        "content": hashlib.sha256(values.tobytes()).hexdigest()[:32],
+        "content": content_digest(walk)[:32],
         **arrays,
     }

@@ -7,7 +7,7 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from gaitjax.cli import data, models
+from gaitjax.cli import data, experiments, models, video
 from gaitjax.cli.arguments import parse_overrides
 from gaitjax.errors import GaitjaxError, Interrupted
 
@@ -17,6 +17,8 @@ def build_parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     data.register(commands)
     models.register(commands)
+    video.register(commands)
+    experiments.register(commands)
     return parser
 
 

@@ -39,7 +39,7 @@ def take_overrides(parser: argparse.ArgumentParser, example: str) -> None:
 
 
 def parse_overrides(argv: Sequence[str]) -> tuple[list[str], dict[str, str]]:
-    """Splits off ml_collections flags: `--config.a=1`, `--config.a 1`, `--config.b`, `--noconfig.b`."""
+    """Splits off ml_collections flags: --config.a=1, --config.a 1, --config.b, --noconfig.b."""
     rest, overrides, remaining = [], {}, list(argv)
     while remaining:
         word = remaining.pop(0)

@@ -1,5 +1,6 @@
 """The records that every reader returns and every model takes."""
 
+import hashlib
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -48,6 +49,12 @@ Walk = PoseWalk | GeiWalk
 
 def frame_count(walk: Walk) -> int:
     return walk.frame_count if isinstance(walk, GeiWalk) else len(walk.frames)
+
+
+def content_digest(walk: Walk) -> str:
+    """Equal for two copies of one recording."""
+    values = walk.gei if isinstance(walk, GeiWalk) else walk.keypoints.astype(np.float32)
+    return hashlib.sha256(values.tobytes()).hexdigest()
 
 
 class Skipped(NamedTuple):

@@ -8,7 +8,7 @@ from gaitjax.data.dataset import Dataset, Labels
 from gaitjax.data.walk import GEI_SIZE, Camera, Kind
 from gaitjax.datasets import store
 from gaitjax.datasets.building import prepare
-from gaitjax.errors import GaitjaxError
+from gaitjax.errors import GaitjaxError, NotPrepared
 from gaitjax.storage import exclusive
 
 
@@ -74,7 +74,7 @@ def _only_kind(root: Path, name: str) -> Kind:
     return stored[0] if stored else "keypoints"
 
 
-def _not_prepared(root: Path, name: str, kind: Kind) -> GaitjaxError:
+def _not_prepared(root: Path, name: str, kind: Kind) -> NotPrepared:
     from gaitjax.tfds_builders import BUILDERS
 
     if name in BUILDERS:
@@ -84,4 +84,4 @@ def _not_prepared(root: Path, name: str, kind: Kind) -> GaitjaxError:
     folders = (folder for known in store.KINDS for folder in root.glob(f"*/{known}"))
     prepared = sorted(f"{f.parent.name}/{f.name}" for f in folders if store.versions(f))
     others = f" Prepared there: {', '.join(prepared)}." if prepared else ""
-    return GaitjaxError(f"{name}/{kind} is not prepared in {root}. Run {how}{others}")
+    return NotPrepared(f"{name}/{kind} is not prepared in {root}. Run {how}{others}")

@@ -116,8 +116,12 @@ def score_probes(gallery: Walks, probes: Walks) -> dict[str, Any]:
     precision = table(np.stack([match.average_precision for match in matches]))
     pairs = list(zip(matches, counted_probes, strict=True))
     people, person_index = np.unique(probes.labels.person, return_inverse=True)
-    hits = np.bincount(person_index, ((ranks == 1) & counted_probes).sum(0)).astype(int)
-    trials = np.bincount(person_index, counted_probes.sum(0)).astype(int)
+
+    def by_person(cells: np.ndarray) -> dict[str, list[int]]:
+        trials = cells[:, view_index]
+        counts = {"hits": (trials & (ranks == 1)).sum(0), "trials": trials.sum(0)}
+        return {key: np.bincount(person_index, n).astype(int).tolist() for key, n in counts.items()}
+
     return {
         "cross_view": _rounded(rank1[crossed].mean()) if crossed.any() else None,
         "same_view": _rounded(rank1[~crossed].mean()) if not crossed.all() else None,
@@ -137,7 +141,11 @@ def score_probes(gallery: Walks, probes: Walks) -> dict[str, Any]:
             for column, keep in zip(rank1.T, counted.T, strict=True)
         ],
         "cmc": _rounded(cmc),
-        "per_person": {"people": people.tolist(), "hits": hits.tolist(), "trials": trials.tolist()},
+        "per_person": {
+            "people": people.tolist(),
+            "cross_view": by_person(crossed),
+            "same_view": by_person(~crossed),
+        },
     }
 
 

@@ -4,7 +4,31 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from gaitjax import devices
 from gaitjax.layers.pointwise import project
+
+Frames = Float[Array, "frames joints channels"]
+Adjacency = Float[Array, "hops joints joints"]
+Kernel = Float[Array, "hops channels features"]
+# From this width on, a CPU gains more from the fewer operations than it loses by transposing.
+FACTORED_FROM_CHANNELS = 16
+
+
+def as_one_product(x: Frames, adjacency: Adjacency, kernel: Kernel) -> Frames:
+    """Over (joints × channels), with the matrix Σ_d A_d ⊗ W_d."""
+    matrix = sum(map(jnp.kron, adjacency, kernel))
+    y = project(x.reshape(len(x), -1), jnp.asarray(matrix, x.dtype))
+    return y.reshape(*x.shape[:2], -1)
+
+
+def factored(x: Frames, adjacency: Adjacency, kernel: Kernel) -> Frames:
+    frames, joints, channels = x.shape
+    by_joint = x.swapaxes(0, 1).reshape(joints, -1)
+    y = sum(
+        project((a.T @ by_joint).reshape(-1, channels), w)
+        for a, w in zip(adjacency.astype(x.dtype), kernel.astype(x.dtype), strict=True)
+    )
+    return jnp.reshape(y, (joints, frames, -1)).swapaxes(0, 1)
 
 
 class GraphConv(nn.Module):
@@ -14,21 +38,13 @@ class GraphConv(nn.Module):
 
     @nn.compact
     def __call__(
-        self,
-        x: Float[Array, "batch frames joints channels"],
-        adjacency: Float[Array, "hops joints joints"],
+        self, x: Float[Array, "batch frames joints channels"], adjacency: Adjacency
     ) -> Float[Array, "batch frames joints features"]:
-        hops, joints, _ = adjacency.shape
-        channels = x.shape[-1]
+        hops, channels = len(adjacency), x.shape[-1]
         he_normal = nn.initializers.normal((2 / (hops * self.features)) ** 0.5)
         kernel = self.param("kernel", he_normal, (hops, channels, self.features))
         bias = self.param("bias", nn.initializers.zeros, (hops, self.features))
-        # One product over (joints × channels), with the matrix Σ_d A_d ⊗ W_d.
-        matrix = sum(
-            a[:, None, :, None] * w[None, :, None, :]
-            for a, w in zip(adjacency, kernel, strict=True)
-        )
-        matrix = jnp.reshape(matrix, (joints * channels, -1)).astype(x.dtype)
+        wide = devices.on_cpu() and channels >= FACTORED_FROM_CHANNELS
+        y = (factored if wide else as_one_product)(x.reshape(-1, *x.shape[2:]), adjacency, kernel)
         offset = (adjacency.sum(1)[:, :, None] * bias[:, None, :]).sum(0).astype(x.dtype)
-        y = project(x.reshape(*x.shape[:2], -1), matrix)
-        return y.reshape(*x.shape[:3], -1) + offset
+        return (y.reshape(len(y), -1) + offset.ravel()).reshape(*x.shape[:3], -1)

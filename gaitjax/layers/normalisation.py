@@ -17,11 +17,11 @@ EXACT = jax.lax.Precision.HIGHEST
 
 
 class Moments(NamedTuple):
-    """Per channel, over the `count` values that all devices hold."""
+    """Per channel, over the `size` values that all devices hold."""
 
     mean: Float[Array, " channels"]
     variance: Float[Array, " channels"]
-    count: int
+    size: int
 
 
 def unit_length(x: Float[Array, "... features"]) -> Float[Array, "... features"]:
@@ -50,7 +50,8 @@ class BatchNorm(nn.Module):
 
     def __call__(self, x: Float[Array, "... channels"]) -> Float[Array, "... channels"]:
         scale, shift = self.coefficients(x.shape[-1], lambda: batch_moments(x))
-        return (x * scale + shift).astype(x.dtype)
+        # As rows, the gradients' sums are over one axis, which XLA does faster.
+        return (x.reshape(-1, x.shape[-1]) * scale + shift).astype(x.dtype).reshape(x.shape)
 
     @nn.compact
     def coefficients(

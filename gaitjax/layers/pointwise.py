@@ -55,8 +55,7 @@ class Pointwise(nn.Module):
         bias = self.param("bias", nn.initializers.zeros, (self.features,))
         norm = self.norm(name="norm")
         if type(norm) is not BatchNorm:
-            y = project(x, kernel.astype(x.dtype)) + bias.astype(x.dtype)
-            return norm(y).astype(x.dtype)
+            return norm(project(x, kernel.astype(x.dtype)) + bias.astype(x.dtype)).astype(x.dtype)
 
         widens = self.features >= FOLD_FROM_RATIO * x.shape[-1]
         folded = widens or not self.is_mutable_collection("batch_stats")

@@ -46,15 +46,27 @@ def _fourier_bases(frames: int, taps: int, stride: int) -> tuple[np.ndarray, ...
     return tuple(np.concatenate(basis).astype(np.float32) for basis in bases)
 
 
+@functools.partial(jax.custom_vjp, nondiff_argnums=(0,))
+def _transform(basis: Float[np.ndarray, "b a"], x: Float[Array, "a n"]) -> Float[Array, "b n"]:
+    """`basis @ x`. Its gradient gets the basis already transposed, which is twice as fast."""
+    return jnp.matmul(basis, x)
+
+
+_transform.defvjp(
+    lambda basis, x: (_transform(basis, x), None),
+    lambda basis, _, gradient: (jnp.matmul(basis.T, gradient),),
+)
+
+
 def spectral_convolution(
     x: Float[Array, "batch frames joints a"], kernel: Float[Array, "taps a b"], stride: int
 ) -> Float[Array, "batch strided joints b"]:
     """The same as matrix products, which a CPU differentiates many times faster."""
     batch, frames, joints, channels = x.shape
     of_signal, of_kernel, to_result = _fourier_bases(frames, len(kernel), stride)
-    spectrum = of_signal @ x.swapaxes(0, 1).reshape(frames, -1)
+    spectrum = _transform(of_signal, x.swapaxes(0, 1).reshape(frames, -1).astype(jnp.float32))
     spectrum = spectrum.reshape(len(of_signal), -1, channels) @ jnp.tensordot(of_kernel, kernel, 1)
-    y = to_result.T @ spectrum.reshape(len(of_signal), -1)
+    y = _transform(to_result.T, spectrum.reshape(len(of_signal), -1))
     return y.reshape(-1, batch, joints, kernel.shape[-1]).swapaxes(0, 1).astype(x.dtype)
 
 
@@ -72,7 +84,8 @@ class TemporalConv(nn.Module):
         kernel = self.param("kernel", he_normal, (self.taps, x.shape[-1], self.features))
         bias = self.param("bias", nn.initializers.zeros, (self.features,))
         convolve = spectral_convolution if devices.on_cpu() else direct_convolution
-        return convolve(x, kernel.astype(x.dtype), self.stride) + bias.astype(x.dtype)
+        y = convolve(x, kernel.astype(x.dtype), self.stride)
+        return (y.reshape(-1, self.features) + bias.astype(x.dtype)).reshape(y.shape)
 
 
 class LongTemporalConv(nn.Module):

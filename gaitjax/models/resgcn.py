@@ -38,7 +38,7 @@ class ResGCN(nn.Module):
         width = self.width
         # Block 0. Pixels are normalised in float32: bfloat16 would round them to whole ones.
         x = self.input_norm(name="input_norm")(clips).astype(self.dtype)
-        blocks = (
+        blocks: tuple[Callable[..., nn.Module], ...] = (
             # Block 1
             partial(Block, partial(Basic, width)),
             self.bottleneck_csp_xbn(width),

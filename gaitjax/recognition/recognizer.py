@@ -1,18 +1,15 @@
 """A model and a gallery: enrol people, and put a name to a walk."""
 
-import hashlib
 import logging
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
-from jaxtyping import Float
 
-from gaitjax.data.camera import to_camera
 from gaitjax.data.dataset import Dataset
 from gaitjax.data.tracking import clip_name
-from gaitjax.data.walk import GeiWalk, PoseWalk, Skipped, Walk
+from gaitjax.data.walk import GeiWalk, PoseWalk, Skipped, Walk, content_digest
 from gaitjax.errors import GaitjaxError
 from gaitjax.inputs import read_walks
 from gaitjax.recognition.calibration import Threshold, measure
@@ -50,12 +47,12 @@ class Recognizer:
         person = person_name(person)
         read_gallery(self.gallery, self.model.fingerprint, create=True)  # Fails before slow work.
         walks, skipped = self._one_persons_walks(inputs, only)
-        embeddings = self._embed(walks)
+        embeddings = self.model.embed(walks)
         enrolment = Enrolment(person, [], [], skipped)
         with editing(self.gallery, self.model.fingerprint) as gallery:
             owners = {entry.content: entry.person for entry in gallery.entries}
             for walk, embedding in zip(walks, embeddings, strict=True):
-                content = _content(walk)
+                content = content_digest(walk)
                 if content not in owners:
                     owners[content] = person
                     gallery.entries.append(Entry(person, walk.name, content, embedding))
@@ -80,7 +77,7 @@ class Recognizer:
             _warn_if_missed(threshold, gallery.calibration.target_rate)
         enrolled = np.stack([entry.embedding for entry in gallery.entries])
         verdicts = []
-        for walk, embedding in zip(walks, self._embed(walks), strict=True):
+        for walk, embedding in zip(walks, self.model.embed(walks), strict=True):
             distances = np.linalg.norm(enrolled - embedding, axis=1)
             nearest: dict[str, float] = {}
             for index in distances.argsort(kind="stable"):
@@ -114,7 +111,7 @@ class Recognizer:
         else:
             walks, owners = self._labelled_walks(people)
             views = np.zeros(len(walks), int)
-        calibration = measure(self._embed(walks), owners, views, false_accept_rate)
+        calibration = measure(self.model.embed(walks), owners, views, false_accept_rate)
         with editing(self.gallery, self.model.fingerprint) as gallery:
             gallery.calibration = calibration
             threshold = calibration.threshold(gallery.walks_per_person)
@@ -192,12 +189,6 @@ class Recognizer:
         )
         return dataset.select(allowed)
 
-    def _embed(self, walks: Sequence[Walk]) -> Float[np.ndarray, "walks features"]:
-        camera = self.model.camera
-        return self.model.embed(
-            [to_camera(walk, camera) if isinstance(walk, PoseWalk) else walk for walk in walks]
-        )
-
 
 def enroll(
     model: str | Path | Model,
@@ -234,11 +225,6 @@ def calibrate(
 def _require(walks: list[Walk], skipped: list[Skipped]) -> None:
     if not walks:
         raise GaitjaxError("\n".join(map(str, skipped)) or "Give at least one input.")
-
-
-def _content(walk: Walk) -> str:
-    values = walk.gei if isinstance(walk, GeiWalk) else walk.keypoints.astype(np.float32)
-    return hashlib.sha256(values.tobytes()).hexdigest()
 
 
 def _walks_of(dataset: Dataset) -> list[Walk]:

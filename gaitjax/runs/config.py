@@ -11,7 +11,7 @@ import runpy
 import sys
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import platformdirs
 from flax import traverse_util
@@ -20,7 +20,7 @@ from ml_collections import ConfigDict
 from gaitjax import configs
 from gaitjax.errors import GaitjaxError
 
-ConfigSource = str | Path | ConfigDict
+ConfigSource: TypeAlias = str | Path | ConfigDict
 # Stands in stored configs for a value that is code, such as a user's normalisation.
 CODE = "<code> "
 

@@ -1,5 +1,6 @@
 """The run folder: all that is needed to restore, resume or cite a run."""
 
+import json
 import platform
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
@@ -67,12 +68,19 @@ class RunFolder:
         self.pictures = self.path / "pictures"
         self.matcher = self.path / "matcher.npz"
         self.results = self.path / "results.json"
+        self.evaluations = self.path / "evaluations"
+        self.cost = self.path / "cost.json"
 
     def exists(self) -> bool:
         return self.record_file.is_file()
 
     def read(self) -> RunRecord:
         return RunRecord.parse(read_json(self.record_file), self.record_file)
+
+    def read_metrics(self) -> list[dict[str, float]]:
+        """Every whole line. A run that was killed can end in half of one."""
+        lines = self.metrics.read_bytes().split(b"\n")[:-1] if self.metrics.exists() else []
+        return [json.loads(line) for line in lines]
 
     def check_usable(self) -> None:
         """A new run never takes over files that are somebody else's."""

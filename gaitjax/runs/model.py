@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import json
+import logging
 import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
@@ -13,12 +14,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import traverse_util
-from jaxtyping import Array, Float, Int, UInt8
+from jaxtyping import Array, Float, Int, Shaped, UInt8
 from ml_collections import ConfigDict
 
 from gaitjax import devices, runtime
+from gaitjax.data.camera import to_camera
 from gaitjax.data.dataset import Dataset
-from gaitjax.data.walk import Camera, GeiWalk, Kind, Walk
+from gaitjax.data.walk import Camera, GeiWalk, Kind, PoseWalk, Walk
 from gaitjax.errors import GaitjaxError
 from gaitjax.evaluation.matching import Projection, l2_normalise
 from gaitjax.evaluation.protocols import CASIA_B_PROTOCOLS, Protocol, protocol_for
@@ -32,6 +34,7 @@ from gaitjax.sampling.frames import choose_frames
 from gaitjax.sampling.gei_augmentation import to_grey_levels, to_unit_range
 from gaitjax.storage import read_arrays, write_arrays
 
+logger = logging.getLogger(__name__)
 SHIPPED = Path(__file__).parent.parent / "shipped"
 # Walks per call. A CPU is fastest while the activations stay in its cache.
 _CPU_BATCH, _ACCELERATOR_BATCH = 8, 256
@@ -88,10 +91,21 @@ class Model:
         }
 
     def embed(self, walks: Sequence[Walk]) -> Float[np.ndarray, "walks features"]:
-        """One row per walk; Euclidean distance ranks them."""
+        """One row per walk; Euclidean distance ranks them.
+
+        Keypoints whose camera is known, as from a video, are first brought to the model's camera.
+        """
         if any(isinstance(walk, GeiWalk) != (self.kind == "gei") for walk in walks):
             raise GaitjaxError(f"This model takes walks of the kind {self.kind!r} only.")
-        arrays = [walk.gei if isinstance(walk, GeiWalk) else walk.keypoints for walk in walks]
+        if not self.camera and any(isinstance(walk, PoseWalk) and walk.camera for walk in walks):
+            logger.warning(
+                "The camera of the model's training data is unknown, so these walks keep their "
+                "resolution and frame rate. gaitjax prepare --camera states it."
+            )
+        arrays = [
+            walk.gei if isinstance(walk, GeiWalk) else to_camera(walk, self.camera).keypoints
+            for walk in walks
+        ]
         return self.match_on(self.outputs(arrays, [walk.name for walk in walks]))
 
     def match_on(
@@ -116,18 +130,24 @@ class Model:
         self, arrays: Sequence[np.ndarray], names: Sequence[str]
     ) -> Float[np.ndarray, "walks features"]:
         """What the network makes of each walk's keypoints or GEI, with the test-time settings."""
-        size = _CPU_BATCH if devices.on_cpu() else _ACCELERATOR_BATCH
         if self.kind == "keypoints":
             chosen = self._test_frames(arrays, names)
             arrays = [array[frames] for array, frames in zip(arrays, chosen, strict=True)]
-        variables, parts = jax.device_put(self.variables), []
-        for start in progress(range(0, len(arrays), size), "Embedding", leave=False):
-            batch = np.stack(arrays[start : start + size])
-            padded = np.resize(batch, (size, *batch.shape[1:]))
-            parts.append(self._apply(variables, padded))
+        return self.apply(np.stack(arrays))
+
+    def apply(self, inputs: Shaped[np.ndarray, "walks ..."]) -> Float[np.ndarray, "walks features"]:
+        """The same, for clips of one length or for uint8 GEIs."""
+        size, parts = _CPU_BATCH if devices.on_cpu() else _ACCELERATOR_BATCH, []
+        for start in progress(range(0, len(inputs), size), "Embedding", leave=False):
+            batch = inputs[start : start + size]
+            parts.append(
+                self._apply(
+                    batch if len(batch) == size else np.resize(batch, (size, *batch.shape[1:]))
+                )
+            )
             # Keeps one batch in flight, so that the bar shows work done.
             jax.block_until_ready(parts[-2:-1])
-        return np.concatenate(jax.device_get(parts))[: len(arrays)]
+        return np.concatenate(jax.device_get(parts))[: len(inputs)]
 
     @functools.cached_property
     def _apply(self) -> Any:
@@ -145,7 +165,7 @@ class Model:
                 outputs = jnp.clip(outputs, 0, 1)
             return outputs.reshape(len(views), len(batch), -1).mean(0)
 
-        return jax.jit(apply)
+        return functools.partial(jax.jit(apply), jax.device_put(self.variables))
 
     def _test_frames(
         self, arrays: Sequence[np.ndarray], names: Sequence[str]

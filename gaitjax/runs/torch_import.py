@@ -29,7 +29,7 @@ _LAYERS = {
     "norm": "bn",
     "conv": "conv",
 }
-_TENSORS = {
+TENSOR_NAMES = {
     "kernel": "weight",
     "scale": "weight",
     "bias": "bias",
@@ -44,10 +44,10 @@ def torch_name(path: tuple[str, ...]) -> str:
     if last == "edge_mask":
         return f"{_BLOCKS[int(first[-1])]}.edge"
     if not inner:
-        return {"input_norm": "input_branches.0.bn", "fcn": "fcn"}[first] + f".{_TENSORS[last]}"
+        return {"input_norm": "input_branches.0.bn", "fcn": "fcn"}[first] + f".{TENSOR_NAMES[last]}"
     part = {"spatial": "scn", "temporal": "tcn"}[inner[0]]
     layer = "conv.gcn" if inner == ["spatial", "conv"] else _LAYERS[".".join(inner[1:])]
-    return f"{_BLOCKS[int(first[-1])]}.{part}.{layer}.{_TENSORS[last]}"
+    return f"{_BLOCKS[int(first[-1])]}.{part}.{layer}.{TENSOR_NAMES[last]}"
 
 
 def from_torch_layout(name: str, tensor: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
@@ -62,11 +62,11 @@ def from_torch_layout(name: str, tensor: np.ndarray, shape: tuple[int, ...]) -> 
 def variables_from_torch(state: Mapping[str, np.ndarray], shapes: Variables) -> Variables:
     """Raises KeyError or ValueError where `state` is not the network that `shapes` describes."""
 
-    def convert(path: tuple[str, ...], wanted: jax.ShapeDtypeStruct) -> np.ndarray:
+    def convert(path: Any, wanted: jax.ShapeDtypeStruct) -> np.ndarray:
         name = torch_name(path[1:])
         return np.ascontiguousarray(from_torch_layout(name, state[name], wanted.shape), np.float32)
 
-    return traverse_util.path_aware_map(convert, shapes)
+    return dict(traverse_util.path_aware_map(convert, shapes))
 
 
 def import_torch(file: str | Path, workdir: str | Path) -> Path:

@@ -106,7 +106,7 @@ class GanTask(Task):
     def generator_loss(
         self, fake: Images, head: Variables, judges: dict[str, Variables], batch: Batch, slack: Any
     ) -> tuple[Scalar, Metrics]:
-        """`real_fake + λ · identity`, non-saturating; then the terms that the paper does not have."""
+        """`real_fake + λ · identity`, non-saturating; then terms from beyond the paper."""
         settings = self.config.loss
         real_fake = self._judge(judges["real_fake"], fake, as_true=True)
         identity = self._judge(judges["identity"], batch.source, fake, as_true=True)
@@ -172,9 +172,9 @@ class GanTask(Task):
         ):
             return None
         return (
-            "The discriminators have won outright: their losses are near 0, so the generator learns "
-            "little. Try a wider model.width, a narrower loss.discriminator_width, or "
-            "loss.pixel_weight=50."
+            "The discriminators have won outright: their losses are near 0, so the generator "
+            "learns little. Try a wider model.width, a narrower loss.discriminator_width, "
+            "or loss.pixel_weight=50."
         )
 
     def picture(self, state: State) -> np.ndarray:

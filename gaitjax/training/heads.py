@@ -49,7 +49,7 @@ class TripletHead(nn.Module):
 
 
 class PixelRecognitionHead(nn.Module):
-    """Can a linear map of an image's strips tell people apart? The PCA + LDA matcher is linear too."""
+    """How well a linear map of an image's strips tells people apart, as PCA + LDA must."""
 
     classes: int
     strips: int = 8

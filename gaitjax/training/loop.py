@@ -13,7 +13,7 @@ from flax import serialization
 from ml_collections import ConfigDict
 
 from gaitjax import devices
-from gaitjax.errors import GaitjaxError, Interrupted
+from gaitjax.errors import Interrupted, TrainingFailed
 from gaitjax.progress import progress
 from gaitjax.runs import checkpoints
 from gaitjax.runs.folder import RunFolder
@@ -126,10 +126,10 @@ def _check_health(history: History, done: int, folder: RunFolder) -> None:
         raise _stopped(reason, done + 1 + collapsed.argmax(), folder)
 
 
-def _stopped(reason: str, step: int | np.integer, folder: RunFolder) -> GaitjaxError:
+def _stopped(reason: str, step: int | np.integer, folder: RunFolder) -> TrainingFailed:
     saved = checkpoints.steps(folder.checkpoints)
     kept = f"The checkpoint of step {saved[-1]} is kept" if saved else "There is no checkpoint yet"
-    return GaitjaxError(
+    return TrainingFailed(
         f"{reason} at step {step}. {kept}. Check the data, or try a lower "
         "config.optimizer.learning_rate in a new workdir."
     )
@@ -137,7 +137,7 @@ def _stopped(reason: str, step: int | np.integer, folder: RunFolder) -> GaitjaxE
 
 @contextlib.contextmanager
 def _caught_signals() -> Iterator[list[int]]:
-    """Collects the first Ctrl-C or SIGTERM, so that a checkpoint can be saved. A second one acts."""
+    """Holds back the first Ctrl-C or SIGTERM, to save a checkpoint. A second one acts."""
     caught: list[int] = []
     in_main_thread = threading.current_thread() is threading.main_thread()
     numbers = (signal.SIGINT, signal.SIGTERM) if in_main_thread else ()

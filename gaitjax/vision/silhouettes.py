@@ -85,7 +85,9 @@ def video_geis(
     if not walkers:
         raise nobody_in(clip)
     return [
-        gait_energy_image(name, figures.silhouettes(walker), cycles=cycles, leftward=leftward)
+        gait_energy_image(
+            name, figures.silhouettes(walker), cycles=cycles, leftward=leftward, fps=clip.camera.fps
+        )
         for name, walker in zip(walker_names(clip.name, len(walkers)), walkers, strict=True)
     ]
 

@@ -11,8 +11,7 @@ import cv2
 import numpy as np
 from jaxtyping import Float, Shaped
 
-from gaitjax.data.camera import to_camera
-from gaitjax.data.walk import GeiWalk, PoseWalk, Skipped, Walk
+from gaitjax.data.walk import GeiWalk, Skipped, Walk
 from gaitjax.errors import GaitjaxError
 from gaitjax.inputs import read_walks
 from gaitjax.runs import Model, load_model
@@ -53,16 +52,11 @@ def embed(
     config: ConfigSource | None = None,
     backend: str = "mediapipe",
 ) -> Embeddings:
-    """One vector per walk, also written to the .npz file `out` if that is given.
-
-    Keypoints whose camera is known, as from a video, are first brought to the model's camera.
-    """
+    """One vector per walk, also written to the .npz file `out` if that is given."""
     if out is not None and Path(out).suffix.lower() != ".npz":
         raise GaitjaxError(f"Embeddings are written as .npz, so {out} needs that ending.")
     loaded = load_model(model, config=config, overrides=overrides)
     walks, skipped = _read(loaded, inputs, backend)
-    if camera := loaded.camera:
-        walks = [to_camera(walk, camera) if isinstance(walk, PoseWalk) else walk for walk in walks]
     result = Embeddings(np.array([walk.name for walk in walks]), loaded.embed(walks), skipped)
     if out is not None:
         write_arrays(Path(out).expanduser(), {"name": result.name, "embedding": result.embedding})
@@ -75,7 +69,9 @@ def transform(model: str | Path | Model, inputs: Inputs, out: str | Path) -> lis
     if not loaded.generates_images:
         raise GaitjaxError(f"{model} generates no images. Use a run of slack_gan or gaitgan.")
     for path in map(Path.resolve, _paths(inputs)):
-        if folder.resolve() == path.parent and path.suffix or folder.resolve().is_relative_to(path):
+        if folder.resolve().is_relative_to(path) or (
+            path.is_file() and path.parent == folder.resolve()
+        ):
             raise GaitjaxError(f"{folder} holds the input {path.name}. Write to another folder.")
     walks = [walk for walk in _read(loaded, inputs, "mediapipe")[0] if isinstance(walk, GeiWalk)]
     written: list[Path] = []

@@ -79,6 +79,7 @@ def score_model(
         "fingerprint": dataset.fingerprint,
         "protocol": protocol.name,
         "test_people": len(set(test.labels.person)),
+        "all_people": len(set(dataset.labels.person)) >= protocol.people,
         "step": model.step,
         "test_settings": dict(model.config.get("test", model.config.get("matching", {}))),
     }
@@ -108,7 +109,7 @@ def _caveats(model: Model, dataset: Dataset, protocol: Protocol) -> list[str]:
             (short, f"The protocol leaves out {short} walks under {protocol.min_frames} frames."),
             (
                 protocol.min_frames and not frames.all(),
-                "Walks of unknown length, such as ready-made GEIs, pass the protocol's length filter.",
+                "Walks of unknown length, such as ready-made GEIs, pass the length filter.",
             ),
             (
                 model.record.dataset and model.step < model.config.steps,

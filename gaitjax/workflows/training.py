@@ -93,8 +93,8 @@ def train(
         results = score_model(model, dataset, protocol, with_controls=True)
         if config.validation_people:
             results["notes"].append(
-                f"These are held-out training subjects. `gaitjax evaluate {folder.path}` scores the "
-                "test subjects."
+                f"These are held-out training subjects. `gaitjax evaluate {folder.path}` scores "
+                "the test subjects."
             )
         write_json(folder.results, results)
         return results
@@ -140,7 +140,7 @@ def _training_walks(config: ConfigDict, dataset: Dataset, protocol: Protocol) ->
 
 
 def _check_traceable(task: Task) -> Variables:
-    """Traces the network and the sampler, where a bad setting shows, and gives the former's shapes."""
+    """Traces the sampler and the network, where a bad setting shows. Returns its shapes."""
     key = jax.random.key(0)
     try:
         jax.eval_shape(task.draw, key, np.int32(0))

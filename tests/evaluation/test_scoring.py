@@ -46,7 +46,11 @@ def test_a_table_worked_out_by_hand(on_a_line):
     assert nm["table"] == [[100, 0], [50, 50]]
     assert (nm["cross_view"], nm["same_view"], nm["per_view"]) == (25, 75, [50, 0])
     assert (nm["rank5"], nm["map"]) == (100, 62.5)
-    assert nm["per_person"] == {"people": ["075", "076"], "hits": [0, 1], "trials": [2, 2]}
+    assert nm["per_person"] == {
+        "people": ["075", "076"],
+        "cross_view": {"hits": [0, 1], "trials": [2, 2]},
+        "same_view": {"hits": [1, 2], "trials": [2, 2]},
+    }
 
 
 @given(seed=st.integers(0, 10_000), people=st.integers(2, 6), walks=st.integers(1, 4))

@@ -10,7 +10,7 @@ import pytest
 from gaitjax.cli import main
 from gaitjax.data.dataset import Dataset, Labels
 from gaitjax.data.pose_csv import write_pose_csv
-from gaitjax.data.walk import CASIA_B_CAMERA, Camera, PoseWalk
+from gaitjax.data.walk import PoseWalk
 from gaitjax.errors import GaitjaxError
 from gaitjax.evaluation.protocols import Protocol, Selection
 from gaitjax.recognition import Recognizer, recognizer
@@ -22,7 +22,6 @@ def ruler(fingerprint="ruler"):
     """A model whose embedding is the walker's height in pixels, so distances are known."""
     return SimpleNamespace(
         kind="keypoints",
-        camera=CASIA_B_CAMERA,
         fingerprint=str(fingerprint),
         embed=lambda walks: np.array([[np.ptp(walk.keypoints[..., 1])] for walk in walks]),
         protocol_for=lambda dataset: Protocol("split", Selection(), {}, train=("0-59",)),
@@ -47,7 +46,7 @@ def office(tmp_path, monkeypatch):
 
 
 def test_people_are_ranked_by_their_nearest_walk(office):
-    result = office.identify([walk(105, "a"), walk(500, "b", Camera(1280, 960, 50))])
+    result = office.identify([walk(105, "a"), walk(125, "b")])
     assert result.walks == [
         ("a", "Ann", [("Ann", 1), ("Zoë", 25)]),
         ("b", "Zoë", [("Zoë", 5), ("Ann", 21)]),

@@ -10,7 +10,7 @@ from gaitjax.data.synthetic.walker import Take, film, random_numbers, take
 from gaitjax.data.walk import CASIA_B_CAMERA, GEI_SIZE, GeiWalk
 
 _SUBPIXEL_BITS = 4
-_GEI_FRAMES = 12
+_GEI_FRAMES = 16
 _GEI_ZOOM = 2
 
 # A body is a set of rods with round ends: their two end points, and their radii.
@@ -32,7 +32,7 @@ def silhouettes(
 def gei_walk(person: int, condition: str, walk: int, view: int) -> GeiWalk:
     """Nearly `gait_energy_image` of `silhouettes`, and much quicker.
 
-    It draws 12 frames of one cycle already aligned, each slightly off, as real alignment is.
+    It draws 16 frames of one cycle already aligned, each slightly off, as real alignment is.
     """
     motion = take(person, condition, walk)
     cycle = CASIA_B_CAMERA.fps / motion.walker.cadence

@@ -1,0 +1,10 @@
+"""What `gaitjax reproduce` can run."""
+
+from gaitjax.experiments import ours, skeleton_paper, slack_gan_paper
+
+EXPERIMENTS = {
+    "skeleton_paper": skeleton_paper.EXPERIMENT,
+    "slack_gan_paper": slack_gan_paper.EXPERIMENT,
+    "normalisation": ours.NORMALISATION,
+    "frames": ours.FRAMES,
+}

@@ -1,0 +1,1 @@
+"""PyTorch twins of the networks, to compare numbers and speed. They need the extra `torch`."""

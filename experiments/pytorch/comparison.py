@@ -1,0 +1,137 @@
+"""`gaitjax compare-torch`: does a model compute what its PyTorch twin computes?"""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from ml_collections import ConfigDict
+
+from gaitjax import runtime
+from gaitjax.data import synthetic
+from gaitjax.errors import GaitjaxError
+from gaitjax.evaluation.tables import text_table
+from gaitjax.experiments.pytorch.availability import require_torch
+from gaitjax.runs import load_model
+from gaitjax.runs.config import code_fields, config_names, load_config, stored_form
+from gaitjax.runs.networks import Variables, build_network, example_input, input_kind
+from gaitjax.runs.validation import check_config
+from gaitjax.sampling.gei_augmentation import to_unit_range
+from gaitjax.storage import atomic_write
+from gaitjax.training.task import apply_training
+
+# By norm, relative to PyTorch's in float64. PyTorch's own float32 gradients are off by about 3e-3.
+LIMITS = {
+    "outputs": 1e-4,
+    "outputs in training": 1e-3,
+    "running statistics": 1e-4,
+    "gradients": 1e-2,
+}
+
+
+class Comparison(NamedTuple):
+    differences: dict[str, float]
+
+    @property
+    def agrees(self) -> bool:
+        return all(self.differences[name] <= LIMITS[name] for name in self.differences)
+
+    def summary(self) -> str:
+        rows = [
+            [name, f"{gap:.1e}", f"{LIMITS[name]:.0e}"] for name, gap in self.differences.items()
+        ]
+        title = (
+            f"gaitjax in float32 {'equals' if self.agrees else 'DIFFERS FROM'} PyTorch in float64"
+        )
+        return text_table(title, [["", "Relative difference", "Limit"], *rows])
+
+
+def compare_torch(
+    model: str | Path,
+    overrides: Mapping[str, Any] | None = None,
+    *,
+    export: str | Path | None = None,
+) -> Comparison:
+    """Runs both on synthetic walks. `model` is a run folder, or a config for random weights.
+
+    `export` is a file for the twin's state dict.
+    """
+    require_torch()
+    import torch
+
+    from gaitjax.experiments.pytorch import twins, weights
+
+    config, variables = _model(str(model), {**(overrides or {}), "precision": "float32"})
+    is_resgcn = config.model.name == "resgcn"
+    twin = twins.ResGCN(config.model) if is_resgcn else twins.Generator(config.model.width)
+    weights.load_into(twin, variables)
+    if export:
+        with atomic_write(Path(export).expanduser()) as file:
+            torch.save(twin.state_dict(), file)
+
+    inputs, network = _walks(config), build_network(config)
+    twin, tensor = twin.double(), torch.tensor(inputs).double()
+    theirs: dict[str, Any] = {"outputs": twin.eval()(tensor).detach().numpy()}
+    weighting = np.random.default_rng(0).normal(size=theirs["outputs"].shape)
+    output = twin.train()(tensor)
+    output.backward(torch.tensor(weighting))
+    gradients = {
+        name: weight.grad for name, weight in twin.named_parameters() if weight.grad is not None
+    }
+    theirs["outputs in training"] = output.detach().numpy()
+    theirs["running statistics"] = weights.to_flax(twin.state_dict(), variables)["batch_stats"]
+    theirs["gradients"] = weights.to_flax(gradients, {"params": variables["params"]})["params"]
+
+    def in_jax(variables: Variables) -> dict[str, Any]:
+        output, pull_back, moved = jax.vjp(
+            lambda params: apply_training(network, variables, params, inputs),
+            variables["params"],
+            has_aux=True,
+        )
+        found = (network.apply(variables, inputs), output, moved["batch_stats"])
+        return dict(zip(LIMITS, (*found, *pull_back(weighting.astype(np.float32))), strict=True))
+
+    with jax.default_matmul_precision("highest"):
+        ours = jax.jit(in_jax)(variables)
+    return Comparison({name: relative_difference(ours[name], theirs[name]) for name in LIMITS})
+
+
+def relative_difference(ours: Any, theirs: Any) -> float:
+    a, b = (np.concatenate([np.ravel(leaf) for leaf in jax.tree.leaves(t)]) for t in (ours, theirs))
+    return float(np.linalg.norm(a - b) / np.linalg.norm(b))
+
+
+def _model(name: str, overrides: Mapping[str, Any]) -> tuple[ConfigDict, Variables]:
+    runtime.tune_process()
+    is_config = name in config_names() or ".py" in Path(name).suffix
+    loaded = None if is_config else load_model(name, overrides=overrides)
+    config = loaded.config if loaded else load_config(name, overrides)
+    check_config(config)
+    if config.model.name not in ("resgcn", "generator") or code_fields(stored_form(config)):
+        raise GaitjaxError(
+            f"{name} has no PyTorch twin. ResGCN with built-in normalisations and the GANs do."
+        )
+    if loaded:
+        return config, loaded.variables
+    random = np.random.default_rng(config.seed)
+
+    def drawn(path: Any, wanted: jax.ShapeDtypeStruct) -> np.ndarray:
+        """No weight is 0 or 1, which would hide a mistake."""
+        if path[-1].key in ("scale", "var", "edge_mask"):
+            return random.uniform(0.5, 1.5, wanted.shape).astype(np.float32)
+        deviation = np.prod(wanted.shape[:-1]) ** -0.5 if path[-1].key == "kernel" else 0.1
+        return random.normal(0, deviation, wanted.shape).astype(np.float32)
+
+    shapes = jax.eval_shape(build_network(config).init, jax.random.key(0), example_input(config))
+    return config, jax.tree.map_with_path(drawn, shapes)
+
+
+def _walks(config: ConfigDict) -> Any:
+    takes = [(person, "nm", 1, 18 * person) for person in range(1, 9)]
+    if input_kind(config) == "gei":
+        return np.asarray(
+            to_unit_range(np.stack([synthetic.gei_walk(*take).gei for take in takes]))
+        )
+    shape = example_input(config).shape[1:]
+    return np.stack([np.resize(synthetic.keypoint_walk(*take).keypoints, shape) for take in takes])

@@ -1,0 +1,191 @@
+"""One piece of work, timed in one library. The benchmark runs each in a process of its own."""
+
+import functools
+import json
+import resource
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from ml_collections import ConfigDict
+
+from gaitjax.data.dataset import Dataset, Labels
+from gaitjax.data.walk import GEI_SIZE, Kind
+from gaitjax.runs.config import load_config
+from gaitjax.runs.networks import input_kind
+
+CONFIGS = {
+    "resgcn": "gaitgraph",
+    "csp_xbn": "gaitgraph_csp_xbn",
+    "embed": "gaitgraph",
+    "gan": "slack_gan",
+}
+ROUNDS, SECONDS_PER_ROUND = 5, 0.5
+_WALKS, _PEOPLE = 1024, 64
+# Does the work this many times, and waits for it.
+Work = Callable[[int], object]
+
+
+def _random_walks(kind: Kind, frames: int) -> Dataset:
+    random, number = np.random.default_rng(0), np.arange(_WALKS)
+    if kind == "gei":
+        arrays = list(random.integers(0, 256, (_WALKS, GEI_SIZE, GEI_SIZE), np.uint8))
+    else:
+        arrays = list(100 * random.random((_WALKS, frames, 17, 3), np.float32))
+    names, people, normal = (
+        number.astype(str),
+        (number % _PEOPLE).astype(str),
+        np.full(_WALKS, "nm"),
+    )
+    labels = Labels(names, people, normal, number, np.full(_WALKS, 90), 0 * number, names)
+    return Dataset("random", "", kind, "", labels, arrays)
+
+
+def _gaitjax(work: str, config: ConfigDict, walks: Dataset) -> tuple[Work, Callable[[], int]]:
+    """What `gaitjax train` and `gaitjax embed` run, with sampling and augmentation."""
+    import jax
+
+    from gaitjax import runtime
+    from gaitjax.runs import Model
+    from gaitjax.runs.folder import RunRecord
+    from gaitjax.training.steps import Stepper, initial_state
+    from gaitjax.workflows.training import make_task
+
+    jax.config.update("jax_enable_compilation_cache", False)
+    runtime.tune_process()
+    task = make_task(config, walks)
+    state = initial_state(task, 0)
+
+    def device_peak() -> int:
+        return (jax.local_devices()[0].memory_stats() or {}).get("peak_bytes_in_use", 0)
+
+    if work != "embed":
+        stepper = Stepper(task, state, 0)
+        return lambda count: stepper.run(0, count), device_peak
+    config.test.reversal = False
+    model = Model(RunRecord({}, None, None, [], {}), config, state["network"], 0)
+    clips = np.stack(walks.arrays[: config.batch_size])
+    return lambda count: [model.apply(clips) for _ in range(count)], device_peak
+
+
+def _pytorch(
+    work: str, config: ConfigDict, walks: Dataset, tuned: bool
+) -> tuple[Work, Callable[[], int]]:
+    """On one fixed batch. Tuned: compiled, channels-last, fused Adam, and gaitjax's precision;
+    then a CUDA graph on a GPU, and gaitjax's allocator settings on a CPU."""
+    import torch
+
+    from gaitjax import runtime
+    from gaitjax.experiments.pytorch import objectives, twins
+
+    gpu = torch.cuda.is_available()
+    device = "cuda" if gpu else "cpu"
+    if tuned:
+        torch.backends.cudnn.benchmark = True
+        torch.set_float32_matmul_precision("high" if gpu else "highest")
+        if not gpu:
+            runtime.keep_freed_memory()
+
+    def ready(module: Any) -> tuple[Any, torch.optim.Optimizer]:
+        for weight in module.parameters():
+            if weight.ndim > 1 and not weight.any():
+                torch.nn.init.normal_(weight, std=0.1)
+        module = module.to(device).train(work != "embed")
+        if not tuned:
+            return module, objectives.adam(module, config.optimizer)
+        module = module.to(memory_format=torch.channels_last)
+        lowered = torch.autocast(device, torch.bfloat16, enabled=gpu, cache_enabled=False)
+        optimizer = objectives.adam(module, config.optimizer, fused=True, capturable=gpu)
+        return lowered(torch.compile(module, dynamic=False)), optimizer
+
+    size = config.batch_size * (1 if work in ("embed", "gan") else 2)
+    on_host = torch.tensor(np.stack(walks.arrays[:size])).float()
+    batch, people = on_host.to(device), torch.arange(size, device=device) // 2
+    once: Callable[[], object]
+    if work == "gan":
+        width = config.model.width
+        modules = (twins.Generator(width), *(twins.Discriminator(n, width) for n in (1, 2)))
+        players, optimizers = (
+            dict(zip(("generator", "real_fake", "identity"), values, strict=True))
+            for values in zip(*map(ready, modules), strict=True)
+        )
+        images = batch / 255, batch.roll(1, 0) / 255, batch.roll(2, 0) / 255
+        once = functools.partial(objectives.gan_step, players, optimizers, images, 0.5)
+    else:
+        network, optimizer = ready(twins.ResGCN(config.model))
+
+        def once() -> object:
+            if work != "embed":
+                return objectives.descend(
+                    objectives.supcon(network(batch), people, config.loss), optimizer
+                )
+            with torch.no_grad():
+                return network(batch)
+
+    step = _as_cuda_graph(once) if tuned and gpu else once
+
+    def run(count: int) -> None:
+        for _ in range(count):
+            if work == "embed":  # From the host and back, as in gaitjax.
+                batch.copy_(on_host)
+            result: Any = step()
+            if work == "embed":
+                result.cpu()
+        if gpu:
+            torch.cuda.synchronize()
+
+    return run, lambda: torch.cuda.max_memory_allocated() if gpu else 0
+
+
+def _as_cuda_graph(step: Callable[[], object]) -> Callable[[], object]:
+    import torch
+
+    side = torch.cuda.Stream()
+    side.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(side):
+        for _ in range(3):
+            step()
+    torch.cuda.current_stream().wait_stream(side)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        result = step()
+
+    def replay() -> object:
+        graph.replay()
+        return result
+
+    return replay
+
+
+def measure(contender: str, work: str, batch_size: int, frames: int) -> dict[str, float]:
+    config = load_config(CONFIGS[work], {"batch_size": batch_size})
+    if work != "gan":
+        config.clips.frames = config.test.frames = frames
+    walks = _random_walks(input_kind(config), frames)
+
+    def seconds(count: int) -> float:
+        started = time.perf_counter()
+        run(count)
+        return (time.perf_counter() - started) / count
+
+    started = time.perf_counter()
+    run, device_peak = (
+        _gaitjax(work, config, walks)
+        if contender == "gaitjax"
+        else _pytorch(work, config, walks, contender == "tuned")
+    )
+    run(1)
+    start_up = time.perf_counter() - started
+    count = int(np.clip(SECONDS_PER_ROUND / seconds(1), 1, 100))
+    median = statistics.median(seconds(count) for _ in range(ROUNDS))
+    host_peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
+        1 if sys.platform == "darwin" else 1024
+    )
+    return {"ms": 1000 * median, "start_s": start_up, "peak_mb": (device_peak() or host_peak) / 1e6}
+
+
+if __name__ == "__main__":
+    print(json.dumps(measure(*json.loads(sys.argv[1]))))

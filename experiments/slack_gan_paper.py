@@ -1,0 +1,62 @@
+""" "Multiview Gait Recognition Based on Slack Allocation Generation Adversarial Network".
+
+The text that we have lacks its tables' values, so no cell of them is given as published.
+"""
+
+from gaitjax.experiments.spec import (
+    Claim,
+    Controls,
+    Experiment,
+    Matrices,
+    Means,
+    PerView,
+    Published,
+    Run,
+)
+
+
+def _sized(width: int, steps: int, batch_size: int) -> dict[str, object]:
+    widths = {"model.width": width, "loss.discriminator_width": width}
+    return widths | {"steps": steps, "batch_size": batch_size}
+
+
+SIZES = {
+    "quick": _sized(4, 20, 8) | {"dataset": "synthetic", "matching.pca_components": 32},
+    "cpu": _sized(16, 1000, 32),
+    "full": {},
+}
+_HEADLINE = Published("casia_b", ["62/62"], {"slack_gan": {"nm": (None, 98.32)}})
+
+EXPERIMENT = Experiment(
+    title="The Slack-GAN paper",
+    dataset="casia_b",
+    runs=(
+        Run("gaitgan", "GaitGAN", "gaitgan"),
+        Run("slack_gan", "Slack-GAN", "slack_gan"),
+        Run("slack_only", "Slack factor alone", "slack_gan", {"optimizer.decay": False}),
+        Run("decay_only", "Decaying rate alone", "slack_gan", {"loss.slack": False}),
+        Run("slack_gan_24", "Slack-GAN, 24 subjects", "slack_gan", {"protocol": "24/100"}),
+    ),
+    sizes=SIZES,
+    tables=(
+        Means("Rank-1", ("gaitgan", "slack_gan", "slack_only", "decay_only"), published=_HEADLINE),
+        Claim(
+            "Claim: Slack-GAN is better than GaitGAN",
+            ("slack_gan", "gaitgan"),
+            published=_HEADLINE,
+            gains={"nm": 1.5, "bg": 6.5, "cl": 4.52},
+            rates=("cross_view", "same_view"),
+            note="The paper does not say which rate its gain is in, so both are tested.",
+        ),
+        Controls("With and without a GAN", ("gaitgan", "slack_gan")),
+        Matrices("Tables 4-6", ["slack_gan"]),
+        PerView("Table 7: 24 training subjects", ["slack_gan_24"]),
+    ),
+    figures={
+        "silhouettes": "Figure 1",
+        "losses": "Figures 5 and 6",
+        "generated": "Figure 7",
+        "bars": "Figures 8 and 9",
+        "gallery_views": "Figure 10",
+    },
+)

@@ -1,0 +1,76 @@
+"""The commands that compare: with the papers, between runs, and with PyTorch."""
+
+import argparse
+import json
+from typing import Any
+
+import gaitjax
+from gaitjax.cli.arguments import add_command, add_data_dir, take_overrides
+
+
+def reproduce(arguments: argparse.Namespace) -> None:
+    """Make every run behind a paper's tables, then the report."""
+    page = gaitjax.reproduce(
+        arguments.experiment,
+        arguments.workdir,
+        arguments.overrides,
+        size=arguments.size,
+        seeds=arguments.seeds,
+        only=arguments.only,
+        data_dir=arguments.data_dir,
+    )
+    print((page.with_name("report_tables") / "tables.md").read_text(encoding="utf-8"))
+    print(f"Wrote {page}")
+
+
+def report(arguments: argparse.Namespace) -> None:
+    """Write one HTML page on all runs below some folders."""
+    print(f"Wrote {gaitjax.report(arguments.workdirs, arguments.out)}")
+
+
+def compare_torch(arguments: argparse.Namespace) -> int:
+    """Check a model against its PyTorch twin."""
+    comparison = gaitjax.compare_torch(
+        arguments.model, arguments.overrides, export=arguments.export
+    )
+    print(comparison.summary())
+    return 0 if comparison.agrees else 1
+
+
+def benchmark(arguments: argparse.Namespace) -> None:
+    """Time gaitjax beside eager and tuned PyTorch."""
+    timings = gaitjax.benchmark(
+        arguments.work, arguments.contenders, batch_sizes=arguments.batch, frames=arguments.frames
+    )
+    print(json.dumps(timings._asdict()) if arguments.json else timings.summary())
+
+
+def register(commands: Any) -> None:
+    parser = add_command(commands, "reproduce", reproduce)
+    parser.add_argument(
+        "experiment",
+        metavar="EXPERIMENT",
+        help="skeleton_paper, slack_gan_paper, normalisation, frames",
+    )
+    parser.add_argument("--workdir", required=True, metavar="DIR")
+    parser.add_argument("--size", default="full", help="full, cpu, or quick on synthetic walkers")
+    parser.add_argument("--seeds", type=int, metavar="N", help="default: 3, or 1 at the quick size")
+    parser.add_argument("--only", nargs="+", default=(), metavar="RUN", help="make only these runs")
+    add_data_dir(parser)
+    take_overrides(parser, "--config.dataset=kinect_views")
+
+    parser = add_command(commands, "report", report)
+    parser.add_argument("workdirs", metavar="WORKDIR", nargs="+")
+    parser.add_argument("--out", default="report.html", metavar="FILE.html")
+
+    parser = add_command(commands, "compare-torch", compare_torch)
+    parser.add_argument("model", metavar="MODEL_OR_CONFIG", help="a run folder, or a config")
+    parser.add_argument("--export", metavar="FILE.pth", help="also save the twin's state dict")
+    take_overrides(parser, "--config.model.csp=true")
+
+    parser = add_command(commands, "benchmark", benchmark)
+    parser.add_argument("--work", nargs="+", default=(), help="resgcn, csp_xbn, embed, gan")
+    parser.add_argument("--contenders", nargs="+", default=(), help="gaitjax, eager, tuned")
+    parser.add_argument("--batch", nargs="+", type=int, default=(), metavar="N", help="batch sizes")
+    parser.add_argument("--frames", nargs="+", type=int, default=(60,), metavar="N")
+    parser.add_argument("--json", action="store_true")

@@ -1,0 +1,225 @@
+"""An experiment's declared tables, filled with what was measured."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gaitjax.evaluation.scoring import Results, probe_sets
+from gaitjax.evaluation.tables import METHOD_NAMES
+from gaitjax.experiments import spec
+from gaitjax.reporting.collecting import Study, describe
+from gaitjax.reporting.uncertainty import Interval, over_people, paired_gain
+
+RATES = {"cross_view": "Cross-view", "same_view": "Identical view"}
+Rows = Iterator[list[Any]]
+
+
+class Grid(NamedTuple):
+    """A table as text. Its first row is the header; one that was not run has no rows."""
+
+    title: str
+    rows: list[list[str]]
+    note: str
+
+
+def spread(values: Sequence[float | None]) -> str:
+    """The mean over seeds ± their standard deviation."""
+    known = np.array([value for value in values if value is not None])
+    if not len(known):
+        return "-"
+    return f"{known.mean():.1f}" + (f" ± {known.std(ddof=1):.1f}" if len(known) > 1 else "")
+
+
+def _ends(interval: Interval) -> str:
+    return "-" if interval.low is None else f"[{interval.low:.1f}, {interval.high:.1f}]"
+
+
+def _by_probes(study: Study, table: spec.Table) -> Iterator[tuple[str, str, list[dict[str, Any]]]]:
+    for run in table.runs:
+        results = study.results(run, table.evaluation)
+        for probes in probe_sets(results[0]) if results else ():
+            yield run, probes, [seed[probes] for seed in results]
+
+
+def _comparable(table: spec.Table, results: Results) -> bool:
+    """Whether these results are on the whole data set and the protocol of the published ones."""
+    about, published = results["about"], table.published
+    return (
+        published is not None
+        and about["dataset"].split("/")[0] == published.dataset
+        and about["protocol"] in published.protocols
+        and about["all_people"]
+    )
+
+
+def _published(study: Study, table: spec.Table, run: str, probes: str) -> Any:
+    if table.published and _comparable(table, study.results(run, table.evaluation)[0]):
+        return table.published.figures.get(run, {}).get(probes)
+    return None
+
+
+def _means(study: Study, table: spec.Table) -> Rows:
+    yield ["Model", "Probes", "Source", "Cross-view", "95% over people", "Identical view", "Seeds"]
+    for run, probes, seeds in _by_probes(study, table):
+        start = [study.label(run), probes.upper()]
+        cross, same = ([seed[rate] for seed in seeds] for rate in RATES)
+        interval = "-" if cross[0] is None else _ends(over_people(seeds, "cross_view"))
+        each = ", ".join(spread([value]) for value in (same if cross[0] is None else cross))
+        yield [*start, "measured", spread(cross), interval, spread(same), each]
+        if published := _published(study, table, run, probes):
+            yield [*start, "published", published[0] or "-", "", published[1] or "-", ""]
+
+
+def _per_view(study: Study, table: spec.Table) -> Rows:
+    measured = list(_by_probes(study, table))
+    views = sorted({view for *_, seeds in measured for view in seeds[0]["probe_views"]})
+    yield ["Model", "Probes", "Source", *(f"{view}°" for view in views), "Cross-view mean"]
+    for run, probes, seeds in measured:
+        start = [study.label(run), probes.upper()]
+        means = np.array([seed["per_view"] for seed in seeds], float).mean(0)
+        cells = {
+            v: f"{m:.1f}" for v, m in zip(seeds[0]["probe_views"], means, strict=True) if m >= 0
+        }
+        mean = spread([seed["cross_view"] for seed in seeds])
+        if mean != "-":
+            yield [*start, "measured", *(cells.get(view, "-") for view in views), mean]
+        if (published := _published(study, table, run, probes)) and len(views) == len(
+            published
+        ) - 1:
+            yield [*start, "published", *published]
+
+
+def _matrices(study: Study, table: spec.Table) -> Rows:
+    measured = list(_by_probes(study, table))
+    views = sorted({view for *_, seeds in measured for view in seeds[0]["probe_views"]})
+    yield ["Model", "Probes", "Gallery view", *(f"{view}°" for view in views)]
+    for run, probes, seeds in measured:
+        means = np.mean([seed["table"] for seed in seeds], axis=0)
+        for gallery_view, row in zip(seeds[0]["gallery_views"], means, strict=True):
+            cells = {v: f"{rate:.1f}" for v, rate in zip(seeds[0]["probe_views"], row, strict=True)}
+            yield [
+                study.label(run),
+                probes.upper(),
+                f"{gallery_view}°",
+                *(cells.get(v, "-") for v in views),
+            ]
+
+
+def _controls(study: Study, table: spec.Table) -> Rows:
+    gans = {
+        run: [results["controls"] for results in study.results(run) if "controls" in results]
+        for run in table.runs
+    }
+    gans = {run: seeds for run, seeds in gans.items() if seeds}
+    first = next(iter(gans.values()))
+    sets = list(first[0]["l2"]["model"])
+    yield ["Method", "L2", *(f"{label} {s.upper()}" for label in RATES.values() for s in sets)]
+    for matcher, answer in (("l2", "yes"), ("no_l2", "no")):
+        methods = [(study.label(run), "model", seeds) for run, seeds in gans.items()]
+        methods += [(METHOD_NAMES[m], m, first[:1]) for m in first[0][matcher] if m != "model"]
+        for label, method, seeds in methods:
+            scores = [seed[matcher][method] for seed in seeds]
+            yield [
+                label,
+                answer,
+                *(spread([x[s][rate] for x in scores]) for rate in RATES for s in sets),
+            ]
+
+
+def _costs(study: Study, table: spec.Table) -> Rows:
+    yield ["Model", "Parameters", "Weights, MB", "Embedding, ms per walk", "Devices"]
+    for run in table.runs:
+        if costs := [seed.cost for seed in study.runs.get(run, []) if seed.cost]:
+            count, hardware = (
+                costs[0]["parameters"],
+                study.runs[run][0].record["versions"]["devices"],
+            )
+            fastest = min(cost["ms_per_walk"] for cost in costs)
+            yield [
+                study.label(run),
+                f"{count:,}",
+                f"{4 * count / 1e6:.2f}",
+                f"{fastest:.2f}",
+                hardware,
+            ]
+
+
+def _evaluations(study: Study, table: spec.Table) -> Rows:
+    declared = [run for run in study.plan.runs if run.name in table.runs]
+    names = list(dict.fromkeys(each.name for run in declared for each in run.evaluations))
+    yield ["Model", "Probes", "As configured", *names]
+    for run, probes, _ in _by_probes(study, table):
+        rates = (
+            [r[probes]["cross_view"] for r in study.results(run, n)] for n in [spec.MAIN, *names]
+        )
+        yield [study.label(run), probes.upper(), *map(spread, rates)]
+
+
+def verdict(gain: Interval, claimed: float) -> str:
+    if gain.low is None or gain.high is None:
+        return "one seed cannot tell"
+    found = "gain" if gain.low > 0 else "loss" if gain.high < 0 else "within noise"
+    return found + ("; less than claimed" if gain.high < claimed else "")
+
+
+def _claim(study: Study, table: Any) -> Rows:
+    yield ["Probes", "Rate", "Published gain", "Measured gain", "95% interval", "Verdict"]
+    better, worse = (study.results(run) for run in table.runs)
+    for rate in table.rates if better and worse else ():
+        for probes, claimed in table.gains.items():
+            if better[0].get(probes, {}).get(rate) is None:
+                continue
+            gain = paired_gain([s[probes] for s in better], [s[probes] for s in worse], rate)
+            # The size of a published gain says nothing about other data.
+            same_data = _comparable(table, better[0])
+            published = f"{claimed:.3g}" if same_data else "-"
+            finding = verdict(gain, claimed if same_data else -np.inf)
+            yield [
+                probes.upper(),
+                RATES[rate],
+                published,
+                f"{gain.value:.1f}",
+                _ends(gain),
+                finding,
+            ]
+
+
+_FILLERS: dict[type, Callable[[Study, Any], Rows]] = {
+    spec.Means: _means,
+    spec.PerView: _per_view,
+    spec.Matrices: _matrices,
+    spec.Controls: _controls,
+    spec.Costs: _costs,
+    spec.Evaluations: _evaluations,
+    spec.Claim: _claim,
+}
+
+
+def fill(study: Study, table: spec.Table | spec.Quoted) -> Grid:
+    if isinstance(table, spec.Quoted):
+        return Grid(table.title, [list(map(str, row)) for row in table.rows], table.note)
+    scored = [results for run in table.runs for results in study.results(run, table.evaluation)]
+    reasons = [why for run in table.runs for why in study.why_missing(run, table.evaluation)]
+    absent = [study.label(run) for run in table.runs if not study.results(run, table.evaluation)]
+    rows = [list(map(str, row)) for row in _FILLERS[type(table)](study, table)] if scored else []
+    if len(rows) < 2:
+        return Grid(table.title, [], " ".join(["Not run.", *dict.fromkeys(reasons)]))
+    notes = [f"Measured on {describe(results)}." for results in scored]
+    notes += [table.note, *(note for results in scored for note in results["notes"])]
+    notes += [f"Not run: {'; '.join(absent)}." if absent else "", *reasons]
+    if table.published and not _comparable(table, scored[0]):
+        notes.append("The published figures are for other data, and are left out.")
+    return Grid(table.title, rows, " ".join(filter(None, dict.fromkeys(notes))))
+
+
+def grids(study: Study) -> list[Grid]:
+    return [fill(study, table) for table in study.plan.tables]
+
+
+def size_note(study: Study) -> str:
+    if not study.manifest:
+        return ""
+    changes = ", ".join(f"{path}={value}" for path, value in study.manifest["changes"].items())
+    seeds = max((len(study.results(run)) for run in study.runs), default=0)
+    return f"Size: {study.manifest['size']} ({changes}). Seeds: {seeds}."

@@ -1,0 +1,103 @@
+"""The number of devices and hosts changes the speed, not the results."""
+
+import json
+import os
+import pickle
+import socket
+import subprocess
+import sys
+
+import jax
+import numpy as np
+import pytest
+
+import gaitjax
+from gaitjax.runs.folder import RunFolder
+from gaitjax.runs.networks import input_kind
+from gaitjax.training.steps import Stepper, initial_state
+from gaitjax.workflows.training import make_task
+
+
+def first_steps(name, overrides, resident):
+    """Adam's first moments after one step, which are the gradients scaled; and the metrics."""
+    config = gaitjax.load_config(name, overrides)
+    task = make_task(config, gaitjax.load_dataset("synthetic", kind=input_kind(config)))
+    state = initial_state(task, 0)
+    # Residual branches start at 0, which would leave most gradients 0.
+    state["network"]["params"] = jax.tree.map(
+        lambda x: np.where(x == 0, 0.3, x), state["network"]["params"]
+    )
+    stepper = Stepper(task, state, 0, resident)
+    first = stepper.run(0, 1)
+    after = stepper.state()
+    leaves = jax.tree.leaves_with_path(after["trainer"]["optimizer"])
+    moments = np.concatenate(
+        [leaf.ravel() for path, leaf in leaves if ".mu" in jax.tree_util.keystr(path)]
+    )
+    statistics = np.concatenate(
+        [leaf.ravel() for leaf in jax.tree.leaves(after["network"]["batch_stats"])]
+    )
+    return moments, statistics, first, stepper.run(1, 2)
+
+
+@pytest.mark.parametrize(
+    "name", ["gaitgraph_csp_xbn_discontinuous", "slack_gan_plus", "skeleton_best"]
+)
+def test_four_devices_that_hold_the_data_equal_one_that_streams_it(name, tiny, tmp_path):
+    overrides = tiny(name, steps=1000)
+    arguments = [sys.executable, __file__, name, json.dumps(overrides), tmp_path / "four"]
+    subprocess.run(arguments, env=os.environ | {"JAX_NUM_CPU_DEVICES": "4"}, check=True)
+    four, one = pickle.loads((tmp_path / "four").read_bytes()), first_steps(name, overrides, False)
+    for a, b in zip(four[:2], one[:2], strict=True):
+        assert np.linalg.norm(a - b) < 1e-3 * np.linalg.norm(b)
+    for metric in one[2]:
+        np.testing.assert_allclose(four[2][metric], one[2][metric], rtol=1e-3, err_msg=metric)
+        np.testing.assert_allclose(four[3][metric], one[3][metric], rtol=0.03, err_msg=metric)
+
+
+def test_two_processes_train_like_one_and_restore_its_checkpoints(trained, tiny, tmp_path):
+    def two_processes(workdir):
+        with socket.socket() as probe:
+            probe.bind(("127.0.0.1", 0))
+            port = probe.getsockname()[1]
+        command = [
+            sys.executable,
+            "-m",
+            "gaitjax",
+            "train",
+            "--config=gei_best",
+            f"--workdir={workdir}",
+        ]
+        command += [f"--config.{k}={v}" for k, v in tiny("gei_best", checkpoint_every=3).items()]
+        command += [f"--coordinator=127.0.0.1:{port}", "--processes=2"]
+        hosts = [
+            subprocess.Popen([*command, f"--process-id={i}"], stderr=subprocess.PIPE, text=True)
+            for i in range(2)
+        ]
+        errors = [host.communicate(timeout=300)[1] for host in hosts]
+        assert [host.returncode for host in hosts] == [0, 0], errors
+        return errors
+
+    def assert_like_one_process(workdir):
+        losses = [
+            [m["loss"] for m in RunFolder(w).read_metrics()] for w in (workdir, trained("gei_best"))
+        ]
+        np.testing.assert_allclose(*losses, rtol=1e-3)
+
+    def back_to_step_3(workdir):
+        (workdir / "checkpoints/6").rename(workdir / f"was-6-{len(list(workdir.iterdir()))}")
+
+    two_processes(tmp_path)
+    assert_like_one_process(tmp_path)
+    back_to_step_3(tmp_path)
+    gaitjax.train("gei_best", tmp_path, tiny("gei_best", checkpoint_every=1))
+    assert_like_one_process(tmp_path)
+    back_to_step_3(tmp_path)
+    assert all("Resuming from step 5" in error for error in two_processes(tmp_path))
+    assert_like_one_process(tmp_path)
+
+
+if __name__ == "__main__":
+    assert jax.device_count() == 4
+    with open(sys.argv[3], "wb") as file:
+        pickle.dump(first_steps(sys.argv[1], json.loads(sys.argv[2]), True), file)

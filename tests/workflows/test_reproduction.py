@@ -1,0 +1,80 @@
+import re
+import shutil
+
+import pytest
+
+import gaitjax
+from gaitjax.experiments import results_page
+from gaitjax.experiments.catalogue import EXPERIMENTS
+from gaitjax.runs.validation import check_config
+
+
+@pytest.mark.parametrize(
+    ("experiment", "figures"),
+    [
+        ("skeleton_paper", ["Figure 2", "Figure 9 (a-c)", "Figure 9 (d)", "Figure 10"]),
+        (
+            "slack_gan_paper",
+            ["Figure 1", "Figures 5 and 6", "Figure 7", "Figures 8 and 9", "Figure 10"],
+        ),
+    ],
+)
+def test_a_quick_experiment_goes_from_nothing_to_a_report(
+    experiment, figures, tmp_path, monkeypatch
+):
+    page = gaitjax.reproduce(experiment, tmp_path, size="quick").read_text()
+    assert all(f"<figcaption>{figure}. " in page for figure in figures)
+    assert not re.search(r'(src|href)="(?!data:)', page) and "<script" not in page
+    assert "Measured on synthetic" in page and "<td>published</td>" not in page
+    assert len(list(tmp_path.glob("*/seed0/results.json"))) == len(EXPERIMENTS[experiment].runs)
+    assert {path.suffix for path in (tmp_path / "report_tables").iterdir()} == {
+        ".md",
+        ".csv",
+        ".tex",
+    }
+
+    # Only a broken run is taken up again.
+    broken = next(tmp_path.glob("*/seed0"))
+    (broken / "results.json").unlink()
+    taken_up = []
+    monkeypatch.setattr(
+        "gaitjax.workflows.reproduction.train", lambda c, w, **_: taken_up.append(w)
+    )
+    monkeypatch.setattr("gaitjax.workflows.reproduction.report", lambda *_: None)
+    gaitjax.reproduce(experiment, tmp_path, size="quick")
+    assert taken_up == [broken]
+    with pytest.raises(gaitjax.GaitjaxError, match="Use another workdir"):
+        gaitjax.reproduce(experiment, tmp_path, size="cpu")
+
+
+def test_a_table_without_its_data_is_marked_not_run(tmp_path):
+    page = gaitjax.reproduce("skeleton_paper", tmp_path / "runs", data_dir=tmp_path).read_text()
+    assert re.search(
+        r"Table 4: ablation</h3>\s*<p>Not run. casia_b/keypoints is not prepared", page
+    )
+    assert "gaitjax prepare casia_b/keypoints" in page
+
+
+def test_every_declared_run_has_a_valid_config():
+    for plan in EXPERIMENTS.values():
+        names = {run.name for run in plan.runs}
+        assert all(set(getattr(table, "runs", ())) <= names for table in plan.tables)
+        for run in plan.runs:
+            for size in plan.sizes.values():
+                for changes in ({}, *(evaluation.overrides for evaluation in run.evaluations)):
+                    check_config(
+                        gaitjax.load_config(run.config, {**run.overrides, **size, **changes})
+                    )
+
+
+def test_names_appear_as_text(trained, tmp_path):
+    shutil.copytree(trained("gei_best"), tmp_path / "runs" / r"=<b>$\bad$&")
+    page = gaitjax.report(tmp_path / "runs", tmp_path / "r.html").read_text()
+    assert r"=&lt;b&gt;$\bad$&amp;" in page and "<b>" not in page
+    assert "\n'=<b>" in (tmp_path / "r_tables/1_rank_1.csv").read_text()
+
+
+def test_the_results_page_agrees_with_the_result_files(pytestconfig):
+    page = (pytestconfig.rootpath / "docs/results.md").read_text()
+    assert page == results_page.filled(page)
+    assert page.count("| measured |") > 10
