@@ -11,6 +11,9 @@ import gaitjax
 from gaitjax import runtime
 from gaitjax.data.dataset import Labels
 
+# Tiny models take far longer to compile than to run. Commands that tests start inherit this.
+os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=0 --xla_cpu_use_fusion_emitters=false"
+
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
 

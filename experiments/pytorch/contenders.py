@@ -51,8 +51,8 @@ def _gaitjax(work: str, config: ConfigDict, walks: Dataset) -> tuple[Work, Calla
     from gaitjax import runtime
     from gaitjax.runs import Model
     from gaitjax.runs.folder import RunRecord
+    from gaitjax.training.objectives import make_task
     from gaitjax.training.steps import Stepper, initial_state
-    from gaitjax.workflows.training import make_task
 
     jax.config.update("jax_enable_compilation_cache", False)
     runtime.tune_process()

@@ -1,14 +1,14 @@
 """Orbax, behind `save` and `restore`.
 
 A checkpoint has two items: `network`, the Flax variables that embed a walk, and `trainer`, all else
-that resuming needs. A digest of each shows damage.
+that resuming needs. A digest of each file shows damage before Orbax reads it.
 """
 
 import contextlib
 import hashlib
 import logging
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,10 +16,11 @@ import jax
 import numpy as np
 
 from gaitjax.errors import GaitjaxError
-from gaitjax.storage import read_json
+from gaitjax.storage import read_json, write_json
 
 logger = logging.getLogger(__name__)
 KEEP = 2
+_DIGESTS = "digests.json"
 
 
 class Checkpoint(NamedTuple):
@@ -28,6 +29,7 @@ class Checkpoint(NamedTuple):
 
 
 def digest(tree: Any) -> str:
+    """Of the names and values in nested dicts of arrays."""
     hashed = hashlib.sha256()
     for path, leaf in jax.tree.leaves_with_path(tree):
         hashed.update("/".join(str(entry.key) for entry in path).encode())
@@ -36,12 +38,12 @@ def digest(tree: Any) -> str:
 
 
 def steps(folder: Path) -> list[int]:
-    """Oldest first. A checkpoint that is being written does not have its number as a name yet."""
+    """Oldest first. A checkpoint gets its number as a name only once it is whole."""
     return sorted(int(path.name) for path in folder.glob("*") if path.name.isdecimal())
 
 
 @contextlib.contextmanager
-def _manager(folder: Path, **options: Any) -> Iterator[Any]:
+def _checkpointer() -> Iterator[Any]:
     import orbax.checkpoint as ocp  # Slow to import, and shipped models do without it.
 
     # Every host holds the whole state, so each uses Orbax by itself.
@@ -49,54 +51,56 @@ def _manager(folder: Path, **options: Any) -> Iterator[Any]:
     alone = ocp.options.MultiprocessingOptions(
         primary_host=host, active_processes={host} if jax.process_count() > 1 else None
     )
-    settings = ocp.CheckpointManagerOptions(
-        create=False, enable_async_checkpointing=False, multiprocessing_options=alone, **options
-    )
-    with ocp.CheckpointManager(folder.resolve(), options=settings) as manager:
-        yield manager
+    handler = ocp.PyTreeCheckpointHandler(multiprocessing_options=alone)
+    # Orbax logs a traceback for each error that it then raises.
+    its_log = logging.getLogger("absl")
+    level = its_log.level
+    its_log.setLevel(logging.CRITICAL)
+    try:
+        with ocp.Checkpointer(handler, multiprocessing_options=alone) as checkpointer:
+            yield checkpointer
+    finally:
+        its_log.setLevel(level)
+
+
+def _file_digest(file: Path) -> str:
+    with file.open("rb") as content:
+        return hashlib.file_digest(content, "sha256").hexdigest()
 
 
 def save(folder: Path, checkpoint: Checkpoint) -> None:
     """Takes nested dicts of NumPy arrays, and keeps the newest two checkpoints."""
-    import orbax.checkpoint as ocp
-
-    folder.mkdir(parents=True, exist_ok=True)
-    items: dict[str, Any] = {
-        name: ocp.args.PyTreeSave(tree) for name, tree in checkpoint.items.items()
-    }
-    digests = ocp.args.JsonSave({name: digest(tree) for name, tree in checkpoint.items.items()})
+    draft = folder.resolve() / "unfinished"
+    shutil.rmtree(draft, ignore_errors=True)
     try:
-        with _manager(folder, cleanup_tmp_directories=True) as manager:
-            manager.save(
-                checkpoint.step, args=ocp.args.Composite(**items, digests=digests), force=True
-            )
+        draft.mkdir(parents=True, exist_ok=True)
+        with _checkpointer() as checkpointer:
+            for name, tree in checkpoint.items.items():
+                checkpointer.save(draft / name, tree)
+        files = sorted(path for path in draft.rglob("*") if path.is_file())
+        write_json(
+            draft / _DIGESTS, {f.relative_to(draft).as_posix(): _file_digest(f) for f in files}
+        )
     except (OSError, ValueError) as error:  # TensorStore reports a full disk as a ValueError.
+        shutil.rmtree(draft, ignore_errors=True)
         raise GaitjaxError(
             f"Could not write a checkpoint to {folder}: {str(error)[:200]}. "
             "Earlier ones are intact: make room, and run the same command again."
         ) from error
+    draft.rename(folder / str(checkpoint.step))
     for step in steps(folder)[:-KEEP]:
-        _remove(folder, step)
+        # Renamed first, so that a kill leaves no half of it under its number.
+        shutil.rmtree((folder / str(step)).rename(draft))
 
 
-def _remove(folder: Path, step: int) -> None:
-    """Renames it first, so that a kill leaves no half of it under its number."""
-    doomed = folder / "removed"
-    shutil.rmtree(doomed, ignore_errors=True)
-    shutil.rmtree((folder / str(step)).rename(doomed))
-
-
-def _read(folder: Path, names: Sequence[str]) -> dict[str, Any]:
-    import orbax.checkpoint as ocp
-
-    expected: Mapping[str, str] = read_json(folder / "digests" / "metadata")
-    handler = ocp.PyTreeCheckpointHandler()
-    items = {
-        name: handler.restore(ocp.path.step.epath.Path(folder.resolve() / name)) for name in names
-    }
-    if any(digest(tree) != expected[name] for name, tree in items.items()):
-        raise ValueError("its values are not those that were saved")
-    return items
+def _damage(folder: Path, names: Sequence[str]) -> str | None:
+    try:
+        for file, expected in read_json(folder / _DIGESTS).items():
+            if file.split("/")[0] in names and _file_digest(folder / file) != expected:
+                return f"{file} is not as it was saved"
+    except (OSError, GaitjaxError) as error:
+        return str(error)
+    return None
 
 
 def restore(folder: Path, names: Sequence[str], step: int | None = None) -> Checkpoint:
@@ -108,14 +112,16 @@ def restore(folder: Path, names: Sequence[str], step: int | None = None) -> Chec
         raise GaitjaxError(f"{folder} has no such checkpoint. {held}")
     damaged = []
     for candidate in candidates:
-        try:
-            items = _read(folder / str(candidate), names)
-        except Exception as error:  # Orbax and TensorStore raise many types for a damaged file.
-            damaged.append(f"{folder / str(candidate)} is damaged ({str(error)[:120]})")
+        path = folder.resolve() / str(candidate)
+        if damage := _damage(path, names):
+            damaged.append(f"{path} is damaged ({damage})")
             continue
         for message in damaged:
             logger.warning("%s. Using the checkpoint of step %d.", message, candidate)
-        return Checkpoint(candidate, items)
+        with _checkpointer() as checkpointer:
+            return Checkpoint(
+                candidate, {name: checkpointer.restore(path / name) for name in names}
+            )
     raise GaitjaxError(f"{damaged[0]}, and no intact checkpoint is left. Train in a new workdir.")
 
 

@@ -23,9 +23,8 @@ from gaitjax.runs.folder import RunFolder, RunRecord, current_versions
 from gaitjax.runs.networks import Variables, input_kind
 from gaitjax.runs.validation import check_config
 from gaitjax.storage import write_json
-from gaitjax.training.embedding_task import EmbeddingTask
-from gaitjax.training.gan_task import GanTask
 from gaitjax.training.loop import fit
+from gaitjax.training.objectives import make_task
 from gaitjax.training.task import Task
 from gaitjax.workflows.evaluation import check_unseen, score_model
 
@@ -98,17 +97,6 @@ def train(
             )
         write_json(folder.results, results)
         return results
-
-
-def make_task(config: ConfigDict, training: Dataset) -> Task:
-    if (config.task == "gan") != (config.model.name == "generator") and not callable(
-        config.model.name
-    ):
-        raise GaitjaxError(f"The task {config.task} cannot train the model {config.model.name}.")
-    try:
-        return (GanTask if config.task == "gan" else EmbeddingTask)(config, training)
-    except (AttributeError, TypeError) as error:
-        raise GaitjaxError(f"The config does not fit its task and model: {error}") from error
 
 
 def _dataset_name(config: ConfigDict, folder: RunFolder, data_dir: str | Path | None) -> str:

@@ -7,7 +7,7 @@ from gaitjax.models.skeleton_mixer import body_geometry
 from gaitjax.runs.config import config_names
 from gaitjax.runs.networks import build_network, example_input
 from gaitjax.runs.validation import check_config
-from gaitjax.workflows.training import make_task
+from gaitjax.training.objectives import make_task
 
 
 def parameters(name):

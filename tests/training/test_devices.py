@@ -14,8 +14,8 @@ import pytest
 import gaitjax
 from gaitjax.runs.folder import RunFolder
 from gaitjax.runs.networks import input_kind
+from gaitjax.training.objectives import make_task
 from gaitjax.training.steps import Stepper, initial_state
-from gaitjax.workflows.training import make_task
 
 
 def first_steps(name, overrides, resident):

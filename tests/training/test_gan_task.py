@@ -43,7 +43,7 @@ def test_the_slack_factor_scales_only_the_identity_term(task):
     assert terms["generator_identity"] > 0.1
     for slack in (0.0, 0.3, 1.0):
         wanted = terms["generator_real_fake"] + slack * terms["generator_identity"]
-        assert loss(slack)[0] == pytest.approx(wanted, rel=1e-6)
+        assert float(loss(slack)[0]) == pytest.approx(float(wanted), rel=1e-6)
 
 
 def test_gaitgan_has_neither_schedule(small_dataset):

@@ -4,8 +4,8 @@ import shutil
 import pytest
 
 import gaitjax
-from gaitjax.experiments import results_page
 from gaitjax.experiments.catalogue import EXPERIMENTS
+from gaitjax.reporting import results_page
 from gaitjax.runs.validation import check_config
 
 

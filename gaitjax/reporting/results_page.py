@@ -1,6 +1,6 @@
 """The tables of docs/results.md, from the files in experiments/results.
 
-    python -m gaitjax.experiments.results_page docs/results.md [NAME=WORKDIR ...]
+    python -m gaitjax.reporting.results_page docs/results.md [NAME=WORKDIR ...]
 
 stores what the runs below each WORKDIR measured as NAME.json, and then rewrites the page between
 each `<!-- NAME -->` and `<!-- end -->`.
@@ -19,7 +19,7 @@ from gaitjax.reporting.collecting import Outcome, Study, collect
 from gaitjax.reporting.tables import fill, size_note
 from gaitjax.storage import atomic_write, read_json
 
-RESULTS = Path(__file__).parent / "results"
+RESULTS = Path(spec.__file__).parent / "results"
 # The report has these too. They would make the page long.
 _LEFT_OUT = (spec.Quoted, spec.Matrices)
 
