@@ -37,13 +37,13 @@ def score(
             )
         if (chosen := chosen & ~copied).any():
             results[name] = score_probes(gallery, Walks(embeddings[chosen], labels.select(chosen)))
-            if missing := results[name]["unmatchable"]:
-                notes.append(
-                    f"{name}: in {missing} trials the probe's person has no gallery walk in that "
-                    "view. They count as misses."
-                )
     if not results:
         raise GaitjaxError("Every probe is the same recording as a gallery walk. Add other walks.")
+    if missing := sum(scores["unmatchable"] for scores in results.values()):
+        notes.append(
+            f"In {missing} trials the probe's person has no gallery walk in that view. "
+            "They count as misses."
+        )
     return results | {"notes": notes}
 
 
