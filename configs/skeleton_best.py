@@ -11,11 +11,11 @@ from gaitjax.configs._common import metric_learning_config
 
 
 def get_config() -> ConfigDict:
-    config = metric_learning_config(steps=2000, batch_size=64)
+    config = metric_learning_config(steps=1500, batch_size=64)
     config.model = ConfigDict({"name": "skeleton_mixer", "width": 16, "depth": 2, "heads": 1})
     config.model.taps = 31
     config.model.embedding_size = 64
-    config.clips = ConfigDict({"frames": 30, "sampling": "scattered"})
+    config.clips = ConfigDict({"frames": 16, "sampling": "scattered"})
     config.test = ConfigDict({"frames": 60, "sampling": "scattered", "reversal": True})
     config.augment = ConfigDict({"mirror_probability": 0.0, "reverse_probability": 0.5})
     config.augment.point_noise = 0.0

@@ -18,10 +18,13 @@ from gaitjax.experiments.spec import (
 SIZES: dict[str, Overrides] = {
     "quick": {
         "dataset": "synthetic",
-        "steps": 8,
+        "steps": 12,
         "batch_size": 8,
         "checkpoint_every": 4,
-        "model.width": 16,
+        "model.width": 8,
+        "model.reduction": 4,
+        "clips.frames": 12,
+        "test.frames": 12,
     },
     "cpu": {"steps": 300, "batch_size": 32, "checkpoint_every": 100},
     "full": {},

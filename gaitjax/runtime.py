@@ -4,6 +4,7 @@ import ctypes
 import importlib.util
 import os
 import platform
+import warnings
 
 import jax
 import platformdirs
@@ -29,6 +30,8 @@ def tune_process() -> None:
         folder = platformdirs.user_cache_path("gaitjax") / "compiled"
         jax.config.update("jax_compilation_cache_dir", str(folder))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
+        # A kill or a full disk can cut an entry short. That program is then compiled as usual.
+        warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")
     cpu_only = jax.config.values["jax_platforms"] == "cpu" or not importlib.util.find_spec(
         "jax_plugins"
     )

@@ -1,4 +1,5 @@
 import functools
+import logging
 import os
 from importlib import metadata
 from pathlib import Path
@@ -31,6 +32,14 @@ def own_home(tmp_path_factory):
             patch.setenv(variable, str(home / variable.lower()))
         runtime.tune_process()
         yield home
+
+
+@pytest.fixture(autouse=True)
+def logging_as_in_a_library():
+    """The command line takes over gaitjax's logger, which would hide later tests' records."""
+    yield
+    logger = logging.getLogger("gaitjax")
+    logger.handlers, logger.propagate = [], True
 
 
 @pytest.fixture(scope="session")

@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
+from typing import Any
 
 from gaitjax.cli import data, experiments, models, video
 from gaitjax.cli.arguments import parse_overrides
@@ -27,9 +28,16 @@ class _Formatter(logging.Formatter):
         return ("Warning: " if record.levelno >= logging.WARNING else "") + record.getMessage()
 
 
+def _report_unraisable(event: Any) -> None:
+    # After a failed checkpoint, TensorStore's other writes report to a loop that Orbax has closed.
+    if str(event.exc_value) != "Event loop is closed":
+        sys.__unraisablehook__(event)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Results go to standard output; progress, warnings and errors go to standard error."""
     parser = build_parser()
+    sys.unraisablehook = _report_unraisable
     handler = logging.StreamHandler()
     handler.setFormatter(_Formatter())
     logger = logging.getLogger("gaitjax")

@@ -44,7 +44,10 @@ class PartCNN(nn.Module):
         for factor, size in ((1, 4), (2, 4), (4, 3)):
             x = Stage(factor * self.width, size, self.depth)(x)
 
-        strips = x.mean(2, dtype=jnp.float32) + x.max(2)
+        # Mean + max. The gradient of `x.max` looks for the maximum again by equality, and is NaN
+        # where XLA has recomputed x with other rounding.
+        strongest = nn.one_hot(x.argmax(2), x.shape[2], axis=2)
+        strips = (x * (strongest + 1 / x.shape[2])).sum(2)
         batch, count, channels = strips.shape
         shape = (count, channels, self.embedding_size)
         kernel = self.param("strips", nn.initializers.normal(channels**-0.5), shape)

@@ -1,15 +1,18 @@
-"""A run's metrics and pictures: JSON Lines, TensorBoard and PNG files."""
+"""What a training writes as it goes: JSON Lines, TensorBoard, pictures and checkpoints."""
 
+import contextlib
 import json
 import time
 from collections.abc import Mapping
-from typing import Any
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, Self
 
 import cv2
 import numpy as np
 from tensorboardX.event_file_writer import EventsWriter
 from tensorboardX.proto.event_pb2 import Event
 
+from gaitjax.runs import checkpoints
 from gaitjax.runs.folder import RunFolder
 from gaitjax.storage import atomic_write
 from gaitjax.training.task import History
@@ -24,6 +27,9 @@ class Logbook:
 
     def __init__(self, folder: RunFolder, done: int) -> None:
         self._folder = folder
+        self._saver = ThreadPoolExecutor(1)
+        self._saving: Future[None] | None = None
+        checkpoints.set_aside_after(folder.checkpoints, done)
         kept = [line for line in folder.read_metrics() if line["step"] <= done]
         with atomic_write(folder.metrics) as file:
             file.write(_as_lines(kept))
@@ -34,6 +40,8 @@ class Logbook:
 
     def steps(self, done: int, history: History) -> None:
         """A line for each step after `done`; TensorBoard gets their mean."""
+        if self._saving and self._saving.done():
+            self._finish_saving()
         rows = np.stack(list(history.values()), axis=1)
         # By way of str, a float32 keeps its shortest spelling.
         lines = [
@@ -52,8 +60,22 @@ class Logbook:
         encoded = {"height": len(image), "width": image.shape[1], "encoded_image_string": png}
         self._event(step, summary={"value": [{"tag": "input_generated_target", "image": encoded}]})
 
-    def close(self) -> None:
-        self._board.close()
+    def checkpoint(self, checkpoint: checkpoints.Checkpoint) -> None:
+        """Saves it while the training goes on."""
+        self._finish_saving()
+        self._saving = self._saver.submit(checkpoints.save, self._folder.checkpoints, checkpoint)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        with self._saver, contextlib.closing(self._board):
+            self._finish_saving()
+
+    def _finish_saving(self) -> None:
+        saving, self._saving = self._saving, None
+        if saving:
+            saving.result()
 
     def _write(
         self, lines: list[dict[str, float]], step: int, plotted: Mapping[str, float]

@@ -42,39 +42,24 @@ def fit(
         return
     # No host writes before all have read.
     devices.from_all_hosts(done)
-    stepper = Stepper(task, state, config.seed)
+    stepper, stop = Stepper(task, state, config.seed), 0
+    saved = done
     with contextlib.ExitStack() as stack:
         signals = stack.enter_context(_caught_signals())
-        logbook = None
-        if devices.is_first_host():
-            checkpoints.set_aside_after(folder.checkpoints, done)
-            logbook = stack.enter_context(contextlib.closing(Logbook(folder, done)))
-        bar = progress(None, "Training", total=config.steps, initial=done, disable=not logbook)
-        stack.enter_context(bar)
-        recent: History = {}
-        count, warned = 1, False
-
-        while done < config.steps:
+        logbook = stack.enter_context(Logbook(folder, done)) if devices.is_first_host() else None
+        watch = stack.enter_context(_watched(task, done, config.steps))
+        count = 1
+        while done < config.steps and not stop:
             next_save = min(
-                done - done % config.checkpoint_every + config.checkpoint_every, config.steps
+                (done // config.checkpoint_every + 1) * config.checkpoint_every, config.steps
             )
             count, started = min(count, next_save - done), time.monotonic()
             history = stepper.run(done, count)
-            _check_health(history, done, folder)
+            _check_health(history, done, saved)
+            watch(history)
             if logbook:
                 logbook.steps(done, history)
             done += count
-            losses = {name: v.mean() for name, v in history.items() if name.endswith("loss")}
-            bar.set_postfix(losses, refresh=False)
-            bar.update(count)
-
-            recent = {
-                name: np.append(recent.get(name, []), values)[-_REMEMBERED_STEPS:]
-                for name, values in history.items()
-            }
-            if not warned and (warning := task.warning(recent)):
-                logger.warning("Step %d: %s", done, warning)
-                warned = True
 
             # All hosts must agree on the length of the next call, and on stopping.
             pace = devices.from_all_hosts(time.monotonic() - started).max() / count
@@ -83,15 +68,14 @@ def fit(
             if done == next_save or stop:
                 state = stepper.state()
                 if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(state)):
-                    raise _stopped("A weight became NaN or infinite", done, folder)
+                    raise _failed("A weight became NaN or infinite", done, saved)
                 if logbook:
-                    _save(task, state, done, folder, logbook, None if stop else validate)
-            if stop:
-                devices.from_all_hosts(done)
-                raise Interrupted(
-                    f"Stopped, with a checkpoint at step {done}. The same command resumes.", stop
-                )
+                    _record(task, state, done, logbook, None if stop else validate)
+                saved = done
     devices.from_all_hosts(done)
+    if stop := stop or max(signals, default=0):
+        message = f"Stopped, with a checkpoint at step {done}. The same command resumes."
+        raise Interrupted(message, stop)
 
 
 def _starting_point(
@@ -105,30 +89,48 @@ def _starting_point(
     return step, serialization.from_state_dict(jax.eval_shape(task.init, jax.random.key(0)), items)
 
 
-def _save(
-    task: Task, state: State, step: int, folder: RunFolder, log: Logbook, validate: Validate | None
-) -> None:
+def _record(task: Task, state: State, step: int, log: Logbook, validate: Validate | None) -> None:
     # The checkpoint comes last: once it exists, a resumed run does not return to this step.
     if (picture := task.picture(state)) is not None:
         log.picture(step, picture)
     if validate:
         log.scores(step, validate(state["network"], step))
-    items = serialization.to_state_dict(state)
-    checkpoints.save(folder.checkpoints, checkpoints.Checkpoint(step, items))
+    log.checkpoint(checkpoints.Checkpoint(step, serialization.to_state_dict(state)))
 
 
-def _check_health(history: History, done: int, folder: RunFolder) -> None:
+@contextlib.contextmanager
+def _watched(task: Task, done: int, steps: int) -> Iterator[Callable[[History], None]]:
+    """Yields a function that shows new steps on a progress bar, and the task's warning once."""
+    recent: dict[str, np.ndarray] = {}
+    warned = False
+
+    def watch(history: History) -> None:
+        nonlocal warned
+        losses = {name: values.mean() for name, values in history.items() if name.endswith("loss")}
+        bar.set_postfix(losses, refresh=False)
+        bar.update(len(history["spread"]))
+        for name, values in history.items():
+            recent[name] = np.append(recent.get(name, []), values)[-_REMEMBERED_STEPS:]
+        if not warned and (warning := task.warning(recent)):
+            logger.warning("%s", warning)
+            warned = True
+
+    hidden = not devices.is_first_host()
+    with progress(None, "Training", total=steps, initial=done, disable=hidden) as bar:
+        yield watch
+
+
+def _check_health(history: History, done: int, saved: int) -> None:
     for name, values in history.items():
         if not (finite := np.isfinite(values)).all():
-            raise _stopped(f"The {name} became NaN or infinite", done + 1 + finite.argmin(), folder)
+            raise _failed(f"The {name} became NaN or infinite", done + 1 + finite.argmin(), saved)
     if (collapsed := history["spread"] < COLLAPSED_BELOW).any():
         reason = "The embeddings collapsed: the network gives every walk the same output"
-        raise _stopped(reason, done + 1 + collapsed.argmax(), folder)
+        raise _failed(reason, done + 1 + collapsed.argmax(), saved)
 
 
-def _stopped(reason: str, step: int | np.integer, folder: RunFolder) -> TrainingFailed:
-    saved = checkpoints.steps(folder.checkpoints)
-    kept = f"The checkpoint of step {saved[-1]} is kept" if saved else "There is no checkpoint yet"
+def _failed(reason: str, step: int | np.integer, saved: int) -> TrainingFailed:
+    kept = f"The checkpoint of step {saved} is kept" if saved else "There is no checkpoint yet"
     return TrainingFailed(
         f"{reason} at step {step}. {kept}. Check the data, or try a lower "
         "config.optimizer.learning_rate in a new workdir."
