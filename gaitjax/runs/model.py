@@ -4,7 +4,6 @@ import functools
 import hashlib
 import json
 import logging
-import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -14,7 +13,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import traverse_util
-from jaxtyping import Array, Float, Int, Shaped, UInt8
+from jaxtyping import Array, Float, Shaped, UInt8
 from ml_collections import ConfigDict
 
 from gaitjax import devices, runtime
@@ -30,7 +29,7 @@ from gaitjax.runs.config import ConfigSource, flatten, load_config
 from gaitjax.runs.folder import RunFolder, RunRecord
 from gaitjax.runs.networks import Variables, build_network, input_kind
 from gaitjax.runs.validation import check_config
-from gaitjax.sampling.frames import choose_frames
+from gaitjax.sampling.frames import clips_for_testing
 from gaitjax.sampling.gei_augmentation import to_grey_levels, to_unit_range
 from gaitjax.storage import read_arrays, write_arrays
 
@@ -106,7 +105,7 @@ class Model:
             walk.gei if isinstance(walk, GeiWalk) else to_camera(walk, self.camera).keypoints
             for walk in walks
         ]
-        return self.match_on(self.outputs(arrays, [walk.name for walk in walks]))
+        return self.match_on(self.outputs(arrays))
 
     def match_on(
         self, outputs: Float[np.ndarray, "walks ..."]
@@ -123,17 +122,16 @@ class Model:
         return l2_normalise(projected) if self.config.matching.l2_normalise else projected
 
     def side_views(self, geis: Sequence[np.ndarray]) -> UInt8[np.ndarray, "walks 64 64"]:
-        images = self.outputs(geis, [""] * len(geis)).reshape(-1, *geis[0].shape)
+        images = self.outputs(geis).reshape(-1, *geis[0].shape)
         return to_grey_levels(images)
 
-    def outputs(
-        self, arrays: Sequence[np.ndarray], names: Sequence[str]
-    ) -> Float[np.ndarray, "walks features"]:
+    def outputs(self, arrays: Sequence[np.ndarray]) -> Float[np.ndarray, "walks features"]:
         """What the network makes of each walk's keypoints or GEI, with the test-time settings."""
-        if self.kind == "keypoints":
-            chosen = self._test_frames(arrays, names)
-            arrays = [array[frames] for array, frames in zip(arrays, chosen, strict=True)]
-        return self.apply(np.stack(arrays))
+        if self.kind == "gei":
+            return self.apply(np.stack(arrays))
+        return self.apply(
+            clips_for_testing(arrays, self.config.test.sampling, self.config.test.frames)
+        )
 
     def apply(self, inputs: Shaped[np.ndarray, "walks ..."]) -> Float[np.ndarray, "walks features"]:
         """The same, for clips of one length or for uint8 GEIs."""
@@ -167,25 +165,6 @@ class Model:
 
         return functools.partial(jax.jit(apply), jax.device_put(self.variables))
 
-    def _test_frames(
-        self, arrays: Sequence[np.ndarray], names: Sequence[str]
-    ) -> Int[np.ndarray, "walks frames"]:
-        """Seeded by each walk's name, so a walk gets the same frames in any company."""
-        seeds = np.array([zlib.crc32(name.encode(errors="replace")) for name in names], np.uint32)
-        lengths = np.array([len(array) for array in arrays], np.int32)
-        test = self.config.test
-        return np.concatenate(
-            [
-                _frames_of(
-                    test.sampling,
-                    test.frames,
-                    np.resize(seeds[start:], _ACCELERATOR_BATCH),
-                    np.resize(lengths[start:], _ACCELERATOR_BATCH),
-                )
-                for start in range(0, len(arrays), _ACCELERATOR_BATCH)
-            ]
-        )[: len(arrays)]
-
     def store_matcher(self, matcher: Projection) -> None:
         self.matcher = matcher
         if self.folder and self.step == checkpoints.steps(self.folder.checkpoints)[-1]:
@@ -199,16 +178,6 @@ class Model:
         arrays |= flatten({"matcher": self.matcher._asdict()}) if self.matcher else {}
         record = np.array(json.dumps(asdict(self.record)).encode())
         write_arrays(Path(file), arrays | {"record": record, "step": np.array(self.step)})
-
-
-@functools.partial(jax.jit, static_argnums=(0, 1))
-def _frames_of(
-    sampling: str, count: int, seeds: Array, lengths: Array
-) -> Int[Array, "walks count"]:
-    def one(seed: Array, length: Array) -> Array:
-        return choose_frames(sampling, jax.random.key(seed), length, count)
-
-    return jax.vmap(one)(seeds, lengths)
 
 
 def load_model(

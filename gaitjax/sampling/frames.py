@@ -1,14 +1,18 @@
 """Which frames of a walk make a clip. A walk shorter than the clip is looped."""
 
-from collections.abc import Callable
+import functools
+import zlib
+from collections.abc import Callable, Sequence
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Int, PRNGKeyArray
+import numpy as np
+from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 Length = Int[Array, ""]
 Frames = Int[Array, " count"]
 BURSTS = 3
+_WALKS_PER_CALL = 256
 
 
 def centre(key: PRNGKeyArray, length: Length, count: int) -> Frames:
@@ -46,3 +50,29 @@ SAMPLINGS: dict[str, Callable[[PRNGKeyArray, Length, int], Frames]] = {
 
 def choose_frames(sampling: str, key: PRNGKeyArray, length: Length, count: int) -> Frames:
     return SAMPLINGS[sampling](key, jnp.maximum(length, count), count) % length
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def _seeded(
+    sampling: str, count: int, seeds_and_lengths: Int[Array, "walks 2"]
+) -> Int[Array, "walks count"]:
+    return jax.vmap(lambda row: choose_frames(sampling, jax.random.key(row[0]), row[1], count))(
+        seeds_and_lengths
+    )
+
+
+def _seed(walk: Float[np.ndarray, "frames 17 3"]) -> int:
+    """From where the walk starts and ends, in whole pixels: renaming or saving it changes nothing."""
+    ends = np.rint(walk[[0, -1], :, :2].mean(1, dtype=float)).astype("<i8")
+    return zlib.crc32(ends.tobytes()) >> 1
+
+
+def clips_for_testing(
+    walks: Sequence[Float[np.ndarray, "_ 17 3"]], sampling: str, count: int
+) -> Float[np.ndarray, "walks count 17 3"]:
+    """One clip of each walk, which depends on that walk alone."""
+    rows = np.array([(_seed(walk), len(walk)) for walk in walks], np.int32)
+    # Calls of one shape share one compilation.
+    padded = np.resize(rows, (-(-len(rows) // _WALKS_PER_CALL), _WALKS_PER_CALL, 2))
+    frames = np.concatenate([_seeded(sampling, count, part) for part in padded])
+    return np.stack([walk[chosen] for walk, chosen in zip(walks, frames, strict=False)])

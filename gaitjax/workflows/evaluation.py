@@ -72,7 +72,7 @@ def score_model(
     if model.generates_images and model.matcher is None:
         _fit_matcher(model, dataset)
     test = dataset.select(protocol.is_test(dataset.labels))
-    outputs = model.outputs(test.arrays, test.labels.name.tolist())
+    outputs = model.outputs(test.arrays)
     results = score(model.match_on(outputs), test.labels, protocol)
     results["about"] = {
         "dataset": dataset.name,
@@ -140,5 +140,5 @@ def _fit_matcher(model: Model, own_dataset: Dataset) -> None:
     training = _training_subjects(model, own_dataset, None)
     if not len(training.labels):
         raise GaitjaxError(f"{own_dataset.name} no longer holds the run's training subjects.")
-    generated = model.outputs(training.arrays, training.labels.name.tolist())
+    generated = model.outputs(training.arrays)
     model.store_matcher(_projections(model, generated, training)["pca_lda"])

@@ -135,11 +135,11 @@ def _evaluate_further(
 
 
 def _cost(model: Model, dataset: Dataset) -> dict[str, float]:
-    arrays, names = dataset.arrays[:_TIMED_WALKS], dataset.labels.name[:_TIMED_WALKS].tolist()
+    arrays = dataset.arrays[:_TIMED_WALKS]
     seconds = []
     for _ in range(3):
         started = time.perf_counter()
-        model.outputs(arrays, names)
+        model.outputs(arrays)
         seconds.append(time.perf_counter() - started)
     return {
         "parameters": sum(np.size(leaf) for leaf in jax.tree.leaves(model.variables["params"])),

@@ -5,6 +5,7 @@ import runpy
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -84,7 +85,7 @@ def test_a_walks_embedding_depends_on_that_walk_alone(trained, tmp_path):
     walks = [synthetic.keypoint_walk(person, "nm", 1, 90) for person in range(1, 11)]
     walks.append(PoseWalk("one-frame", walks[0].keypoints[:1], np.array([1])))
     write_pose_csv(tmp_path / "all.csv", walks)
-    write_pose_csv(tmp_path / "one.csv", walks[9:10])
+    write_pose_csv(tmp_path / "one.csv", [replace(walks[9], name="renamed")])
     together = gaitjax.embed(trained("skeleton_best"), tmp_path / "all.csv")
     alone = gaitjax.embed(trained("skeleton_best"), tmp_path / "one.csv")
     assert together.name.tolist() == [walk.name for walk in walks]
