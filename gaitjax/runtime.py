@@ -5,11 +5,13 @@ import importlib.util
 import os
 import platform
 import warnings
+from pathlib import Path
 
 import jax
 import platformdirs
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
+_GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
 
 def keep_freed_memory() -> None:
@@ -18,10 +20,26 @@ def keep_freed_memory() -> None:
     On a CPU, XLA allocates a step's activations anew in every call, and faulting those pages in
     again takes about as long as the step's arithmetic.
     """
-    if platform.libc_ver()[0] == "glibc":
-        mallopt = ctypes.CDLL(None).mallopt
+    if _GLIBC:
         for option, value in ((_M_ARENA_MAX, 1), (_M_MMAP_MAX, 0), (_M_TRIM_THRESHOLD, -1)):
-            mallopt(option, value)
+            _GLIBC.mallopt(option, value)
+
+
+class MemoryGuard:
+    """Bounds what `keep_freed_memory` keeps: now and then a step moves on to a fresh block."""
+
+    def __init__(self) -> None:
+        self._limit: float | None = None
+
+    def after_step(self) -> None:
+        if not _GLIBC:
+            return
+        resident = int(Path("/proc/self/statm").read_text().split()[1])
+        if self._limit is None:
+            self._limit = 1.4 * resident
+        elif resident > self._limit:
+            _GLIBC.malloc_trim(0)
+            self._limit = None
 
 
 def tune_process() -> None:

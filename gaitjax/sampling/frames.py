@@ -62,7 +62,7 @@ def _seeded(
 
 
 def _seed(walk: Float[np.ndarray, "frames 17 3"]) -> int:
-    """From where the walk starts and ends, in whole pixels: renaming or saving it changes nothing."""
+    """Where the walk starts and ends, in whole pixels: renaming or saving it changes nothing."""
     ends = np.rint(walk[[0, -1], :, :2].mean(1, dtype=float)).astype("<i8")
     return zlib.crc32(ends.tobytes()) >> 1
 

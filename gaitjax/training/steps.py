@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, PRNGKeyArray
 
-from gaitjax import devices
+from gaitjax import devices, runtime
 from gaitjax.training.task import Draw, History, Metrics, State, Task
 
 MAX_STEPS_PER_CALL = 500
@@ -39,6 +39,7 @@ class Stepper:
         self._task, self._seed = task, np.int32(seed)
         self._state = devices.replicate(state)
         self._store = devices.replicate(task.store) if resident else None
+        self._memory = runtime.MemoryGuard()
         self._draw_on_host = jax.jit(self._draw)
         self._call = devices.on_each(self._steps if resident else self._step, donate_argnums=0)
 
@@ -59,10 +60,9 @@ class Stepper:
             values = self._task.store[devices.local_parts(draw.rows)]
             arguments = map(devices.for_each, (draw.people, self._seed, step))
             self._state, metrics = self._call(self._state, values, *arguments)
-            # The next batch is gathered while this one runs, but no more than that.
-            jax.block_until_ready(history[-1:])
-            history.append(metrics)
-        return jax.tree.map(lambda *values: np.stack(values), *devices.one_replica(history))
+            history.append(devices.one_replica(metrics))
+            self._memory.after_step()
+        return jax.tree.map(lambda *values: np.stack(values), *history)
 
     def _draw(self, seed: Array, step: Array) -> Draw:
         return self._task.draw(_key(seed, _DRAW), step)

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+import gaitjax
 from gaitjax.data import synthetic
 from gaitjax.data.gei import gait_energy_image
 from gaitjax.data.pose_csv import write_pose_csv
@@ -236,6 +237,19 @@ def test_real_alphapose_files_go_through_a_manifest(shared, source):
     frames = [len({row["image_id"] for row in json.loads(file.read_text())}) for file in files]
     assert len(dataset.labels) == len(files) == 32
     assert dataset.labels.frame_count.sum() > 0.9 * sum(frames)
+
+
+def test_real_alphapose_files_reach_a_gallery_and_probe_table(shared, source, tmp_path):
+    people = [f"{person}/00{person}_90" for person in range(4)]
+    rows = []
+    for file in sorted(unpacked(shared, "psymo_sample", source, tuple(people)).glob("*/*")):
+        person, view, direction, repeat, condition = file.stem.split("_")
+        rows.append(f"{file},{person},{condition},{1 + int(direction) + 2 * int(repeat)},{view}")
+    dataset, _ = built("custom/keypoints", manifest(source, *rows))
+    gaitjax.import_torch(shared / "data/gaitgraph_resgcn-n39-r8_coco_seq_60.pth", tmp_path / "run")
+    results = gaitjax.evaluate(tmp_path / "run", dataset.name)
+    assert [results[probes]["probes"] for probes in ("nm", "bg", "cl")] == [8, 8, 8]
+    assert results["nm"]["same_view"] > 25  # Chance, among four people.
 
 
 def test_real_videos_become_geis(shared, source):
