@@ -18,6 +18,7 @@ from gaitjax.data.walk import Skipped
 from gaitjax.errors import GaitjaxError
 
 Format = Literal["table", "json", "array", "images", "video", "unknown"]
+Inputs = str | Path | Iterable[str | Path]
 
 _VIDEO_SUFFIXES = (
     ".avi",
@@ -62,7 +63,12 @@ class Recording:
         return self.folder / self.file_names[0] if len(self.file_names) == 1 else self.folder
 
 
-def find_recordings(inputs: Iterable[str | Path], scratch: Path) -> list[Recording]:
+def as_paths(inputs: Inputs) -> list[Path]:
+    listed = [inputs] if isinstance(inputs, str | Path) else inputs
+    return [Path(path).expanduser() for path in listed]
+
+
+def find_recordings(inputs: Inputs, scratch: Path) -> list[Recording]:
     """Searches folders at every depth. Archives are unpacked below `scratch`.
 
     In a folder, hidden files and those of other types are passed over. A file that is named in
@@ -71,7 +77,7 @@ def find_recordings(inputs: Iterable[str | Path], scratch: Path) -> list[Recordi
     recordings: list[Recording] = []
     # Frames may be named one by one, as by a shell's wildcard, and are still one walk.
     frames: dict[Path, list[str]] = defaultdict(list)
-    paths = [Path(path).expanduser() for path in inputs]
+    paths = as_paths(inputs)
     for path in paths:
         if not path.exists():
             raise GaitjaxError(f"{path} does not exist. Check the path.")

@@ -3,11 +3,11 @@
 import json
 import os
 from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from gaitjax.data.recordings import Inputs, as_paths
 from gaitjax.errors import GaitjaxError
 from gaitjax.evaluation.scoring import Results
 from gaitjax.experiments.catalogue import EXPERIMENTS
@@ -77,9 +77,9 @@ def describe(results: Results) -> str:
     return f"{about['dataset']}, protocol {about['protocol']}, {about['test_people']} test people"
 
 
-def collect(workdirs: Sequence[str | Path]) -> list[Study]:
+def collect(workdirs: Inputs) -> list[Study]:
     """Each experiment below these folders; then the other runs, by what they were scored on."""
-    roots = [Path(workdir).expanduser().resolve() for workdir in workdirs]
+    roots = [workdir.resolve() for workdir in as_paths(workdirs)]
     if absent := [root for root in roots if not root.is_dir()]:
         raise GaitjaxError(f"{absent[0]} is not a folder. Name a run folder, or one above some.")
     found = {file for root in roots for name in (MANIFEST, "run.json") for file in root.rglob(name)}

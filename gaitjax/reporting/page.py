@@ -3,7 +3,7 @@
 import base64
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ import jinja2
 import matplotlib
 from matplotlib.figure import Figure
 
+from gaitjax.data.recordings import Inputs
 from gaitjax.errors import GaitjaxError
 from gaitjax.reporting import formats, pictures
 from gaitjax.reporting.collecting import Study, collect
@@ -47,7 +48,7 @@ def _figures(study: Study) -> Iterator[tuple[str, Figure]]:
             yield caption(plot.__name__, f"{text} ({detail})"), figure
 
 
-def report(workdirs: str | Path | Sequence[str | Path], out: str | Path = "report.html") -> Path:
+def report(workdirs: Inputs, out: str | Path = "report.html") -> Path:
     """Reports on all runs below these folders, and returns the page's path.
 
     Beside `NAME.html`, the folder `NAME_tables` gets the tables as Markdown, CSV and LaTeX.
@@ -55,7 +56,7 @@ def report(workdirs: str | Path | Sequence[str | Path], out: str | Path = "repor
     out = Path(out).expanduser()
     if out.suffix.lower() not in (".html", ".htm"):
         raise GaitjaxError(f"The report is a web page, so {out} needs the ending .html.")
-    studies = collect([workdirs] if isinstance(workdirs, str | Path) else workdirs)
+    studies = collect(workdirs)
     tables = [grids(study) for study in studies]
     with matplotlib.rc_context(_STYLE):
         sections = [

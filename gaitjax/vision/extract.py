@@ -5,7 +5,7 @@ import os
 import queue
 import tempfile
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
@@ -15,7 +15,7 @@ from pathlib import Path
 from tqdm import tqdm
 
 from gaitjax.data.camera import Origin
-from gaitjax.data.recordings import Recording, find_recordings
+from gaitjax.data.recordings import Inputs, Recording, as_paths, find_recordings
 from gaitjax.data.walk import PoseWalk, Skipped
 from gaitjax.errors import GaitjaxError
 from gaitjax.progress import progress
@@ -59,7 +59,7 @@ class _Job:
 
 
 def extract(
-    inputs: Sequence[str | Path],
+    inputs: Inputs,
     out: str | Path,
     *,
     overlay: str | Path | None = None,
@@ -86,7 +86,7 @@ def extract(
     skipped: list[Skipped] = []
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="gaitjax-")))
-        recordings = _clips_in(inputs, scratch, skipped)
+        recordings = _clips_in(as_paths(inputs), scratch, skipped)
         out.parent.mkdir(parents=True, exist_ok=True)
         busy = f"Another extract is writing {out}. Wait for it, or choose another file."
         stack.enter_context(exclusive(out.with_name(f".{out.name}.lock"), busy))
@@ -103,19 +103,16 @@ def extract(
     return Extraction(out, walks, skipped, resumed, len(ledger.walks) - len(walks))
 
 
-def _clips_in(
-    inputs: Sequence[str | Path], scratch: Path, skipped: list[Skipped]
-) -> list[Recording]:
+def _clips_in(inputs: list[Path], scratch: Path, skipped: list[Skipped]) -> list[Recording]:
     clips: dict[Path, Recording] = {}
     for path in inputs:
-        if not Path(path).expanduser().exists():
+        if not path.exists():
             skipped.append(Skipped(str(path), f"{path} does not exist. Check the path."))
-    named = {Path(path).expanduser() for path in inputs}
-    existing = [path for path in inputs if Path(path).expanduser().exists()]
+    existing = [path for path in inputs if path.exists()]
     for recording in find_recordings(existing, scratch):
         if is_clip(recording) and not recording.path.name.endswith(OVERLAY_SUFFIX):
             clips.setdefault(recording.files[0].absolute(), recording)
-        elif recording.path in named:
+        elif recording.path in inputs:
             reason = f"{recording.path} is not a video to extract from, or a folder of frames."
             skipped.append(Skipped(str(recording.path), reason))
     if not clips:

@@ -3,7 +3,7 @@
 import logging
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 from jaxtyping import Float, Shaped
 
+from gaitjax.data.recordings import Inputs, as_paths
 from gaitjax.data.walk import GeiWalk, Skipped, Walk
 from gaitjax.errors import GaitjaxError
 from gaitjax.inputs import read_walks
@@ -19,7 +20,6 @@ from gaitjax.runs.config import ConfigSource
 from gaitjax.storage import atomic_write, write_arrays
 
 logger = logging.getLogger(__name__)
-Inputs = str | Path | Sequence[str | Path]
 
 
 class Embeddings(NamedTuple):
@@ -28,13 +28,8 @@ class Embeddings(NamedTuple):
     skipped: list[Skipped]
 
 
-def _paths(inputs: Inputs) -> list[Path]:
-    listed = [inputs] if isinstance(inputs, str | Path) else inputs
-    return [Path(path).expanduser() for path in listed]
-
-
 def _read(model: Model, inputs: Inputs, backend: str) -> tuple[list[Walk], list[Skipped]]:
-    walks, skipped = read_walks(_paths(inputs), model.kind, backend=backend)
+    walks, skipped = read_walks(as_paths(inputs), model.kind, backend=backend)
     if not walks:
         reasons = [str(entry) for entry in skipped[:10]]
         raise GaitjaxError("\n".join(reasons) or "The inputs hold no walk.")
@@ -68,7 +63,7 @@ def transform(model: str | Path | Model, inputs: Inputs, out: str | Path) -> lis
     loaded, folder = load_model(model), Path(out).expanduser()
     if not loaded.generates_images:
         raise GaitjaxError(f"{model} generates no images. Use a run of slack_gan or gaitgan.")
-    for path in map(Path.resolve, _paths(inputs)):
+    for path in map(Path.resolve, as_paths(inputs)):
         if folder.resolve().is_relative_to(path) or (
             path.is_file() and path.parent == folder.resolve()
         ):

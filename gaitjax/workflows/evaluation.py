@@ -97,6 +97,7 @@ def score_model(
 
 def _caveats(model: Model, dataset: Dataset, protocol: Protocol) -> list[str]:
     people, frames = len(set(dataset.labels.person)), dataset.labels.frame_count
+    own = model.record.dataset
     short = int(((frames > 0) & (frames < protocol.min_frames)).sum())
     return [
         note
@@ -112,7 +113,11 @@ def _caveats(model: Model, dataset: Dataset, protocol: Protocol) -> list[str]:
                 "Walks of unknown length, such as ready-made GEIs, pass the length filter.",
             ),
             (
-                model.record.dataset and model.step < model.config.steps,
+                own and own["name"] == dataset.name and own["fingerprint"] != dataset.fingerprint,
+                f"This {dataset.name} is not the copy that the model was trained on.",
+            ),
+            (
+                own and model.step < model.config.steps,
                 f"This is step {model.step} of {model.config.steps}.",
             ),
         )
