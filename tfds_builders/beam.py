@@ -20,7 +20,7 @@ from gaitjax.tfds_builders.records import Job, Record, example
 def options(workers: int, flags: Sequence[str]) -> Any:
     """Local processes, unless `flags` choose another runner."""
     if not importlib.util.find_spec("apache_beam"):
-        raise GaitjaxError("A Beam build needs Apache Beam: pip install '.[beam]' in gaitjax's folder.")
+        raise GaitjaxError("This needs Apache Beam. In gaitjax's folder: pip install '.[beam]'")
     from apache_beam.options.pipeline_options import PipelineOptions
 
     # Beam's default, the DirectRunner, downloads a program.

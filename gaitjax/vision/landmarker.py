@@ -111,7 +111,7 @@ def _import_mediapipe() -> Any:
         import mediapipe
     except (ImportError, OSError) as error:
         raise GaitjaxError(
-            f"MediaPipe does not load ({error}). Install it with: pip install '.[video]' in gaitjax's folder. "
+            f"MediaPipe does not load ({error}). In gaitjax's folder: pip install '.[video]'. "
             "On Linux it also needs libGL (apt-get install libgl1 libglib2.0-0)."
         ) from error
     return mediapipe
