@@ -52,8 +52,8 @@ def _kernel_gradient(x: Images, gradient: Images, kernel: Kernel) -> Kernel:
         for a in range(taps)
         for b in range(taps)
     ]
-    # Whichever side is narrower is the one to transpose.
-    if blocks.shape[-1] < wide // 2:
+    # Transposes whichever is smaller: the inputs, or the gradient and then the result.
+    if len(shifted) * shifted[0].size < 2 * (gradient.size + kernel.size):
         by_tap = jnp.concatenate([_materialised(inputs.T) for inputs in shifted]) @ gradient
     else:
         by_channel = _materialised(gradient.T)

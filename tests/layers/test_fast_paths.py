@@ -41,7 +41,7 @@ def test_spectral_convolution(frames, stride):
 @pytest.mark.parametrize("size", [3, 4])
 @pytest.mark.parametrize("narrow", [1, 7])
 def test_image_convolution(size, narrow):
-    inputs = random(2, 8, 6, narrow), random(size, size, narrow, 12)
+    inputs = random(6, 8, 6, narrow), random(size, size, narrow, 12)
     assert_same_function(convolution.fast_convolution, convolution.plain_convolution, *inputs)
 
 
