@@ -118,7 +118,9 @@ EXPERIMENT = Experiment(
     sizes=SIZES,
     tables=(
         PerView(
-            "Table 3: by view", [*TABLE_3], published=Published("casia_b", _PROTOCOLS, TABLE_3)
+            "Table 3: cross-view rank-1 by probe view",
+            [*TABLE_3],
+            published=Published("casia_b", _PROTOCOLS, TABLE_3),
         ),
         Means(
             "Table 4: ablation", [*TABLE_4], published=Published("casia_b", _PROTOCOLS, _CROSS_VIEW)

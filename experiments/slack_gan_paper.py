@@ -50,7 +50,7 @@ EXPERIMENT = Experiment(
         ),
         Controls("With and without a GAN", ("gaitgan", "slack_gan")),
         Matrices("Tables 4-6", ["slack_gan"]),
-        PerView("Table 7: 24 training subjects", ["slack_gan_24"]),
+        PerView("Table 7: cross-view, 24 training subjects", ["slack_gan_24"]),
     ),
     figures={
         "silhouettes": "Figure 1",

@@ -49,7 +49,10 @@ class Study:
             return EXPERIMENTS[self.manifest["name"]]
         names = list(self.runs)
         scored = [results for name in names for results in self.results(name)]
-        tables: list[Table] = [Means("Rank-1", names), PerView("By probe view", names)]
+        tables: list[Table] = [
+            Means("Rank-1", names),
+            PerView("Cross-view rank-1 by probe view", names),
+        ]
         if any("controls" in results for results in scored):
             tables.append(Controls("With and without a GAN", names))
         title = describe(scored[0]) if scored else "Not scored yet"

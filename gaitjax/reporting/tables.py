@@ -60,7 +60,15 @@ def _published(study: Study, table: spec.Table, run: str, probes: str) -> Any:
 
 
 def _means(study: Study, table: spec.Table) -> Rows:
-    yield ["Model", "Probes", "Source", "Cross-view", "95% over people", "Identical view", "Seeds"]
+    yield [
+        "Model",
+        "Probes",
+        "Source",
+        "Cross-view",
+        "95% over people",
+        "Identical view",
+        "By seed",
+    ]
     for run, probes, seeds in _by_probes(study, table):
         start = [study.label(run), probes.upper()]
         cross, same = ([seed[rate] for seed in seeds] for rate in RATES)
@@ -74,7 +82,7 @@ def _means(study: Study, table: spec.Table) -> Rows:
 def _per_view(study: Study, table: spec.Table) -> Rows:
     measured = list(_by_probes(study, table))
     views = sorted({view for *_, seeds in measured for view in seeds[0]["probe_views"]})
-    yield ["Model", "Probes", "Source", *(f"{view}°" for view in views), "Cross-view mean"]
+    yield ["Model", "Probes", "Source", *(f"{view}°" for view in views), "Mean"]
     for run, probes, seeds in measured:
         start = [study.label(run), probes.upper()]
         means = np.array([seed["per_view"] for seed in seeds], float).mean(0)
