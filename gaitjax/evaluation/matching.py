@@ -37,7 +37,9 @@ def fit_projections(
     if components < 1 or not np.ptp(images, axis=0).any():
         raise GaitjaxError("PCA + LDA needs several different images of each training subject.")
     fitted = PCA(components, random_state=0).fit(images)
-    pca = Projection(fitted.mean_, fitted.components_.T)
+    # LDA would blow up directions that hold only rounding, as in a young generator's images.
+    varying = fitted.singular_values_ > 1e-5 * fitted.singular_values_[0]
+    pca = Projection(fitted.mean_, fitted.components_[varying].T)
     lda = LinearDiscriminantAnalysis().fit(pca(images).astype(np.float64), people)
     matrix = pca.matrix @ lda.scalings_[:, : len(lda.classes_) - 1]
     return {"pca": pca, "pca_lda": Projection(pca.mean, matrix.astype(np.float32))}

@@ -21,7 +21,9 @@ def test_a_stored_model_gives_the_embeddings_that_it_gave(name):
         "gei": GeiWalk("walk", stored["gei"]),
         "keypoints": PoseWalk("walk", stored["keypoints"], np.arange(len(stored["keypoints"]))),
     }
-    np.testing.assert_allclose(model.embed([walks[model.kind]])[0], stored[name], atol=1e-4)
+    # Whitening by a covariance of six batches magnifies each machine's rounding.
+    tolerance = 2e-3 if name == "skeleton_best" else 1e-4
+    np.testing.assert_allclose(model.embed([walks[model.kind]])[0], stored[name], atol=tolerance)
     # Galleries are tied to it.
     assert model.fingerprint == stored[f"{name}_fingerprint"]
 

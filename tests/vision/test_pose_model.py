@@ -54,5 +54,5 @@ def test_each_missing_piece_is_named(tmp_path, monkeypatch):
     with pytest.raises(GaitjaxError, match="Choose mediapipe, hrnet_w48, hrnet_w32"):
         open_backend("openpose")
     monkeypatch.setitem(sys.modules, "mediapipe", None)
-    with pytest.raises(GaitjaxError, match=r"gaitjax\[video\]"):
+    with pytest.raises(GaitjaxError, match=r"pip install '\.\[video\]'"):
         open_backend("mediapipe")
