@@ -24,6 +24,8 @@ CONFIGS = {
     "gan": "slack_gan",
 }
 ROUNDS, SECONDS_PER_ROUND = 5, 0.5
+# An allocator takes several calls to settle on the blocks that it reuses.
+WARM_UP = 8
 _WALKS, _PEOPLE = 1024, 64
 # Does the work this many times, and waits for it.
 Work = Callable[[int], object]
@@ -179,7 +181,7 @@ def measure(contender: str, work: str, batch_size: int, frames: int) -> dict[str
     )
     run(1)
     start_up = time.perf_counter() - started
-    count = int(np.clip(SECONDS_PER_ROUND / seconds(1), 1, 100))
+    count = int(np.clip(SECONDS_PER_ROUND / seconds(WARM_UP), 1, 100))
     median = statistics.median(seconds(count) for _ in range(ROUNDS))
     host_peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
         1 if sys.platform == "darwin" else 1024
