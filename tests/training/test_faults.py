@@ -62,7 +62,7 @@ def test_a_run_that_is_killed_and_interrupted_ends_bit_for_bit_the_same(tiny, tm
 
 
 def test_twenty_kills_and_twenty_full_disks(tiny, tmp_path):
-    overrides = tiny("gei_best", steps=70, checkpoint_every=1)
+    overrides = tiny("gei_best", steps=110, checkpoint_every=1)
     gaitjax.train("gei_best", tmp_path / "unbroken", overrides | {"checkpoint_every": 100})
     arguments = json.dumps(command("gei_best", tmp_path / "broken", overrides))
     done = subprocess.run(
