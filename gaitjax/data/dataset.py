@@ -28,6 +28,10 @@ class Labels:
     def __len__(self) -> int:
         return len(self.name)
 
+    def long_enough(self, min_frames: int) -> Bool[np.ndarray, " walks"]:
+        """A walk of unknown length, such as a ready-made GEI, passes."""
+        return (self.frame_count == 0) | (self.frame_count >= min_frames)
+
     def select(self, keep: Bool[np.ndarray, " walks"]) -> "Labels":
         return Labels(*(getattr(self, field.name)[keep] for field in fields(self)))
 

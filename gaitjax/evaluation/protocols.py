@@ -68,7 +68,7 @@ class Protocol:
     people: int = 0
 
     def is_training(self, labels: Labels) -> Bool[np.ndarray, " walks"]:
-        return among(labels.person, self.train) & self._long_enough(labels)
+        return among(labels.person, self.train) & labels.long_enough(self.min_frames)
 
     def is_test(self, labels: Labels) -> Bool[np.ndarray, " walks"]:
         trains = among(labels.person, self.train)
@@ -78,11 +78,7 @@ class Protocol:
                 f"Protocol {self.name} has person {labels.person[tested & trains][0]} among both "
                 "the training and the test subjects. Keep each person in one list."
             )
-        return tested & self._long_enough(labels)
-
-    def _long_enough(self, labels: Labels) -> Bool[np.ndarray, " walks"]:
-        unknown = labels.frame_count == 0
-        return unknown | (labels.frame_count >= self.min_frames)
+        return tested & labels.long_enough(self.min_frames)
 
     def for_validation(self, labels: Labels, count: int) -> "Protocol":
         """Tests on the last `count` training subjects, and trains on the others."""

@@ -98,7 +98,7 @@ def score_model(
 def _caveats(model: Model, dataset: Dataset, protocol: Protocol) -> list[str]:
     people, frames = len(set(dataset.labels.person)), dataset.labels.frame_count
     own = model.record.dataset
-    short = int(((frames > 0) & (frames < protocol.min_frames)).sum())
+    short = int((~dataset.labels.long_enough(protocol.min_frames)).sum())
     return [
         note
         for applies, note in (

@@ -116,8 +116,7 @@ def _dataset_name(config: ConfigDict, folder: RunFolder, data_dir: str | Path | 
 
 
 def _training_walks(config: ConfigDict, dataset: Dataset, protocol: Protocol) -> Dataset:
-    frames = dataset.labels.frame_count
-    long_enough = (frames == 0) | (frames >= config.min_training_frames)
+    long_enough = dataset.labels.long_enough(config.min_training_frames)
     training = dataset.select(protocol.is_training(dataset.labels) & long_enough)
     if len(set(training.labels.person)) < 2:
         raise GaitjaxError(
