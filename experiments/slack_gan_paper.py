@@ -22,7 +22,7 @@ def _sized(width: int, steps: int, batch_size: int) -> dict[str, object]:
 
 SIZES = {
     "quick": _sized(4, 20, 8) | {"dataset": "synthetic", "matching.pca_components": 32},
-    "cpu": _sized(16, 1000, 32),
+    "cpu": _sized(32, 1500, 16),
     "full": {},
 }
 _HEADLINE = Published("casia_b", ["62/62"], {"slack_gan": {"nm": (None, 98.32)}})

@@ -10,6 +10,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from gaitjax import runtime
 from gaitjax.data.dataset import Dataset
 from gaitjax.datasets import load_dataset
 from gaitjax.errors import GaitjaxError, NotPrepared, TrainingFailed, check_among
@@ -51,6 +52,7 @@ def reproduce(
         only: the names of the runs to make; by default all.
         data_dir: where the datasets are; by default TFDS_DATA_DIR.
     """
+    runtime.tune_process()
     check_among("experiment", [experiment], list(EXPERIMENTS))
     plan = EXPERIMENTS[experiment]
     check_among("size", [size], list(plan.sizes))
