@@ -14,6 +14,12 @@ from gaitjax.errors import GaitjaxError
 
 AXIS = "devices"
 Tree = TypeVar("Tree")
+_CPU_OPTIONS = {
+    # Every large operation uses all cores, so running several at once only crowds the cache.
+    "xla_cpu_enable_concurrency_optimized_scheduler": False,
+    # This pass would remove the barriers of `kept` before operations are fused.
+    "xla_disable_hlo_passes": "cse_barrier_expander",
+}
 
 
 def sharing_the_batch() -> int:
@@ -46,8 +52,19 @@ def local_parts(batch: Shaped[np.ndarray, "batch ..."]) -> Shaped[np.ndarray, "l
     return parts[first : first + jax.local_device_count()]
 
 
+def compiled(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
+    return jax.jit(function, compiler_options=_CPU_OPTIONS if on_cpu() else None, **options)
+
+
 def on_each(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
-    return jax.pmap(function, AXIS, **options)
+    mapped = jax.pmap(function, AXIS, **options)
+    # pmap takes no compiler options, and jit does not take one host's part of an array.
+    return compiled(mapped, **options) if on_cpu() and jax.process_count() == 1 else mapped
+
+
+def kept(tree: Tree) -> Tree:
+    """On a CPU, computes this once and stores it. XLA would compute it again for each reader."""
+    return jax.lax.optimization_barrier(tree) if on_cpu() else tree
 
 
 def for_each(value: np.ndarray | np.generic) -> Shaped[np.ndarray, "local ..."]:

@@ -6,17 +6,28 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from gaitjax import devices
 from gaitjax.layers.graph import GraphConv
 from gaitjax.layers.normalisation import BatchNorm, Norm
 from gaitjax.layers.pointwise import Pointwise
 from gaitjax.layers.temporal import TemporalConv
 
 Clip = Float[Array, "batch frames joints channels"]
-# Builds a part's graph or temporal convolution, of this width, and applies it.
-Convolve = Callable[[int, Clip], Clip]
+# Builds a part's graph or temporal convolution, of this width, and applies it and a normalisation.
+Convolve = Callable[[int, Clip, nn.Module], Clip]
+
+
+@jax.custom_jvp
+def relu(x: Clip) -> Clip:
+    """Its gradient reads the result, which the next layer keeps anyway."""
+    return devices.kept(jnp.maximum(x, 0))
+
+
+relu.defjvps(lambda change, result, _: jnp.where(result > 0, change, 0))
 
 
 class BottleneckNorms(NamedTuple):
@@ -41,7 +52,7 @@ class Basic(nn.Module):
 
     @nn.compact
     def __call__(self, x: Clip, convolve: Convolve, stride: int) -> Clip:
-        return nn.relu(BatchNorm(name="norm")(convolve(self.features, x)))
+        return relu(convolve(self.features, x, BatchNorm(name="norm")))
 
 
 class Bottleneck(nn.Module):
@@ -56,12 +67,12 @@ class Bottleneck(nn.Module):
 
     @nn.compact
     def __call__(self, x: Clip, convolve: Convolve, stride: int) -> Clip:
-        y = nn.relu(Pointwise(self.inner, self.norms.down, name="down")(x))
-        y = nn.relu(self.norms.middle(name="norm")(convolve(self.inner, y)).astype(x.dtype))
+        y = relu(Pointwise(self.inner, self.norms.down, name="down")(x))
+        y = relu(convolve(self.inner, y, self.norms.middle(name="norm")))
         y = Pointwise(self.features, starting_at_zero(self.norms.up), name="up")(y)
         if stride > 1 or x.shape != y.shape:
             x = Pointwise(self.features, name="residual")(x[:, ::stride])
-        return nn.relu(x + y)
+        return relu(x + y)
 
 
 class Block(nn.Module):
@@ -77,11 +88,12 @@ class Block(nn.Module):
         # As in GaitGraph's checkpoints, the mask also covers distances that no weight uses.
         masked = adjacency * self.param("edge_mask", nn.initializers.ones, adjacency.shape)
 
-        def over_joints(features: int, y: Clip) -> Clip:
-            return GraphConv(features, name="conv")(y, masked[: self.hops])
+        def over_joints(features: int, y: Clip, norm: nn.Module) -> Clip:
+            return GraphConv(features, name="conv")(y, masked[: self.hops], norm)
 
-        def over_frames(features: int, y: Clip) -> Clip:
-            return TemporalConv(features, self.taps, self.stride, name="conv")(y)
+        def over_frames(features: int, y: Clip, norm: nn.Module) -> Clip:
+            convolved = TemporalConv(features, self.taps, self.stride, name="conv")(y)
+            return norm(convolved).astype(y.dtype)
 
         x = self.part(name="spatial")(x, over_joints, 1)
         return self.part(name="temporal")(x, over_frames, self.stride)
@@ -96,5 +108,5 @@ class CSP(nn.Module):
     def __call__(self, x: Clip, adjacency: Float[Array, "distances joints joints"]) -> Clip:
         deep, shallow = jnp.split(x, 2, axis=-1)
         deep = self.block(name="deep")(deep, adjacency)
-        shallow = nn.relu(Pointwise(deep.shape[-1], name="shallow")(shallow))
+        shallow = relu(Pointwise(deep.shape[-1], name="shallow")(shallow))
         return jnp.concatenate([deep, shallow], axis=-1)

@@ -28,17 +28,29 @@ def unit_length(x: Float[Array, "... features"]) -> Float[Array, "... features"]
     return x / jnp.sqrt(jnp.maximum(jnp.square(x).sum(-1, keepdims=True), 1e-24))
 
 
-def centre(x: Float[Array, "... channels"]) -> tuple[Float[Array, " channels"], Array, int]:
-    """The batch mean, the centred rows, and their number over all devices."""
+def rows_and_mean(x: Float[Array, "... c"]) -> tuple[Float[Array, "rows c"], Array, int]:
+    """This device's rows in float32; the mean and the number of all devices' rows."""
     rows = x.reshape(-1, x.shape[-1]).astype(jnp.float32)
-    mean = devices.mean(rows.mean(0))
-    # A (co)variance is flat in the mean, so its gradient needs no second pass over the batch.
-    return mean, rows - jax.lax.stop_gradient(mean), len(rows) * devices.sharing_the_batch()
+    return rows, devices.mean(rows.mean(0)), len(rows) * devices.sharing_the_batch()
+
+
+@jax.custom_jvp
+def _variance(rows: Float[Array, "rows c"], mean: Float[Array, " c"]) -> Float[Array, " c"]:
+    return jnp.square(rows - mean).mean(0)
+
+
+@_variance.defjvp
+def _variance_tangent(
+    inputs: tuple[Array, Array], tangents: tuple[Array, Array]
+) -> tuple[Array, Array]:
+    # A variance is flat in the mean. The rest is multiplied out, so that no centred copy is kept.
+    (rows, mean), change = inputs, tangents[0]
+    return _variance(rows, mean), 2 * ((rows * change).mean(0) - mean * change.mean(0))
 
 
 def batch_moments(x: Float[Array, "... channels"]) -> Moments:
-    mean, centred, count = centre(x)
-    return Moments(mean, devices.mean(jnp.square(centred).mean(0)), count)
+    rows, mean, count = rows_and_mean(x)
+    return Moments(mean, devices.mean(_variance(rows, mean)), count)
 
 
 class BatchNorm(nn.Module):
@@ -115,7 +127,8 @@ class RunningWhitening(nn.Module):
         mean = self.variable("batch_stats", "mean", jnp.zeros, size)
         covariance = self.variable("batch_stats", "covariance", jnp.eye, size)
         if self.is_mutable_collection("batch_stats") and not self.is_initializing():
-            batch_mean, centred, _ = centre(jax.lax.stop_gradient(x))
+            rows, batch_mean, _ = rows_and_mean(jax.lax.stop_gradient(x))
+            centred = rows - batch_mean
             own = devices.mean(jnp.matmul(centred.T, centred, precision=EXACT) / len(centred))
             batches.value += 1
             share, moved = 1 / batches.value, batch_mean - mean.value

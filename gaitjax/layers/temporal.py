@@ -27,23 +27,22 @@ def direct_convolution(
 
 @functools.cache
 def _fourier_bases(frames: int, taps: int, stride: int) -> tuple[np.ndarray, ...]:
-    """Real matrices S, K and R for which the convolution is R (S signal · K kernel).
+    """Complex matrices S, K and R for which the convolution is Re(R (S signal · K kernel)).
 
-    This is the convolution theorem, with each complex product taken as three real ones.
+    Time counts from the clip's middle, so cosines are even and sines are odd. S therefore covers
+    only the first half of the frames, and so does R at stride 1.
     """
     period = max(frames + taps // 2, taps)
     frequency = np.arange(period // 2 + 1)[:, None]
     turn = 2j * np.pi * frequency / period
-    signal = np.exp(-turn * np.arange(frames))
+    times = np.arange(frames) - (frames - 1) / 2
+    half = times[times <= 0]
+    # A middle frame is its own mirror image, and is added to itself.
+    signal = np.exp(-turn * half) / np.where(half == 0, 2, 1)
     kernel = np.exp(turn * (np.arange(taps) - taps // 2))
     weight = np.where(2 * frequency % period == 0, 1, 2) / period
-    result = weight * np.exp(turn * np.arange(0, frames, stride))
-    bases = (
-        [signal.real, signal.imag, signal.real + signal.imag],
-        [kernel.real, kernel.imag, kernel.real + kernel.imag],
-        [result.real + result.imag, result.imag - result.real, -result.imag],
-    )
-    return tuple(np.concatenate(basis).astype(np.float32) for basis in bases)
+    result = weight * np.exp(turn * (half if stride == 1 else times[::stride]))
+    return tuple(basis.astype(np.complex64) for basis in (signal, kernel, result.T))
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(0,))
@@ -64,10 +63,29 @@ def spectral_convolution(
     """The same as matrix products, which a CPU differentiates many times faster."""
     batch, frames, joints, channels = x.shape
     of_signal, of_kernel, to_result = _fourier_bases(frames, len(kernel), stride)
-    spectrum = _transform(of_signal, x.swapaxes(0, 1).reshape(frames, -1).astype(jnp.float32))
-    spectrum = spectrum.reshape(len(of_signal), -1, channels) @ jnp.tensordot(of_kernel, kernel, 1)
-    y = _transform(to_result.T, spectrum.reshape(len(of_signal), -1))
-    return y.reshape(-1, batch, joints, kernel.shape[-1]).swapaxes(0, 1).astype(x.dtype)
+    frequencies, half = of_signal.shape
+    early, late = (clip[:, :half].astype(jnp.float32) for clip in (x, x[:, ::-1]))
+    real, imaginary = (
+        _transform(basis, part.swapaxes(0, 1).reshape(half, -1)).reshape(frequencies, -1, channels)
+        for basis, part in ((of_signal.real, early + late), (of_signal.imag, early - late))
+    )
+
+    def times_kernel(spectrum: Array, basis: np.ndarray) -> Array:
+        return (spectrum @ jnp.tensordot(basis, kernel, 1)).reshape(frequencies, -1)
+
+    # Gauss's complex product, which takes three real ones.
+    shared = times_kernel(real + imaginary, of_kernel.real)
+    even, odd = (
+        _transform(basis, spectrum).reshape(len(basis), batch, joints, -1)
+        for basis, spectrum in (
+            (to_result.real, shared - times_kernel(imaginary, of_kernel.real + of_kernel.imag)),
+            (-to_result.imag, shared + times_kernel(real, of_kernel.imag - of_kernel.real)),
+        )
+    )
+    y = (even + odd).swapaxes(0, 1)
+    if stride == 1:
+        y = jnp.concatenate([y, (even - odd)[: frames // 2].swapaxes(0, 1)[:, ::-1]], axis=1)
+    return y.astype(x.dtype)
 
 
 class TemporalConv(nn.Module):
@@ -85,7 +103,7 @@ class TemporalConv(nn.Module):
         bias = self.param("bias", nn.initializers.zeros, (self.features,))
         convolve = spectral_convolution if devices.on_cpu() else direct_convolution
         y = convolve(x, kernel.astype(x.dtype), self.stride)
-        return (y.reshape(-1, self.features) + bias.astype(x.dtype)).reshape(y.shape)
+        return devices.kept(y.reshape(-1, self.features) + bias.astype(x.dtype)).reshape(y.shape)
 
 
 class LongTemporalConv(nn.Module):

@@ -163,7 +163,7 @@ class Model:
                 outputs = jnp.clip(outputs, 0, 1)
             return outputs.reshape(len(views), len(batch), -1).mean(0)
 
-        return functools.partial(jax.jit(apply), jax.device_put(self.variables))
+        return functools.partial(devices.compiled(apply), jax.device_put(self.variables))
 
     def store_matcher(self, matcher: Projection) -> None:
         self.matcher = matcher

@@ -65,7 +65,7 @@ class EmbeddingTask(Task):
     def update(
         self, state: State, values: Array, people: Array, key: PRNGKeyArray, step: Array
     ) -> tuple[State, Metrics]:
-        examples = self.walks.augmented(key, values)
+        examples = devices.kept(self.walks.augmented(key, values))
         gradients, (network, metrics) = self.gradients(state, examples, people)
         trainer = state["trainer"]
         (params, head), optimizer = self.optimizer.update(

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -28,7 +29,9 @@ def assert_same_function(fast, plain, *inputs):
         np.testing.assert_allclose(a, b, atol=1e-4 * max(np.abs(b).max(), 1))
 
 
-@pytest.mark.parametrize(("frames", "stride"), [(60, 1), (15, 2), (30, 2), (7, 1), (2, 1), (1, 2)])
+@pytest.mark.parametrize(
+    ("frames", "stride"), [(60, 1), (15, 2), (30, 2), (7, 1), (2, 1), (1, 1), (1, 2)]
+)
 def test_spectral_convolution(frames, stride):
     assert_same_function(
         partial(temporal.spectral_convolution, stride=stride),
@@ -50,16 +53,34 @@ def test_transposed_image_convolution():
     assert_same_function(convolution.fast_transposed, convolution.plain_transposed, *inputs)
 
 
-@pytest.mark.parametrize("channels", [3, 16])
-def test_graph_convolution_is_equation_1(channels):
+class NormalisedGraphConv(nn.Module):
+    features: int
+
+    @nn.compact
+    def __call__(self, x, adjacency):
+        return GraphConv(self.features, name="conv")(x, adjacency, BatchNorm(name="norm"))
+
+
+@pytest.mark.parametrize(("channels", "features"), [(3, 5), (16, 5), (3, 64)])
+def test_graph_convolution_is_equation_1(channels, features):
+    running = {"norm": {"mean": np.zeros(features), "var": np.ones(features)}}
+
     def plain(params, x, adjacency):
-        by_hop = jnp.einsum("ntvc,dcf->ntvdf", x, params["kernel"]) + params["bias"]
-        return jnp.einsum("ntvdf,dvw->ntwf", by_hop, adjacency)
+        conv, norm = params["conv"], params["norm"]
+        by_hop = jnp.einsum("ntvc,dcf->ntvdf", x, conv["kernel"]) + conv["bias"]
+        y = jnp.einsum("ntvdf,dvw->ntwf", by_hop, adjacency)
+        mean, variance = y.mean((0, 1, 2)), y.var((0, 1, 2))
+        return (y - mean) / jnp.sqrt(variance + 1e-5) * norm["scale"] + norm["bias"], 0.1 * mean
 
     def fast(params, x, adjacency):
-        return GraphConv(5).apply({"params": params}, x, adjacency)
+        variables = {"params": params, "batch_stats": running}
+        y, moved = NormalisedGraphConv(features).apply(variables, x, adjacency, mutable=True)
+        return y, moved["batch_stats"]["norm"]["mean"]
 
-    params = {"kernel": random(3, channels, 5), "bias": random(3, 5)}
+    params = {
+        "conv": {"kernel": random(3, channels, features), "bias": random(3, features)},
+        "norm": {"scale": random(features), "bias": random(features, seed=2)},
+    }
     masked = skeleton.adjacency()[:3] * random(3, 17, 17)
     assert_same_function(fast, plain, params, random(2, 4, 17, channels), masked)
 
