@@ -1,13 +1,16 @@
 """`gaitjax benchmark`: gaitjax, eager PyTorch and tuned PyTorch, side by side in one run."""
 
+import contextlib
 import itertools
 import json
 import logging
 import os
+import statistics
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from importlib import metadata
+from subprocess import PIPE, STDOUT
 from typing import Any, NamedTuple
 
 from gaitjax.errors import GaitjaxError, check_among
@@ -17,7 +20,7 @@ from gaitjax.experiments.pytorch.availability import require_torch
 
 logger = logging.getLogger(__name__)
 CONTENDERS = ("gaitjax", "eager", "tuned")
-MAX_BATCH = 512
+MAX_BATCH, ROUNDS = 512, 15
 _BATCH = {"cpu": {"embed": 256, "gan": 16, "": 32}, "gpu": {"embed": 256, "": 128}}
 _DEVICE = "import jax; d = jax.devices()[0]; print(d.platform, d.device_kind)"
 
@@ -41,14 +44,6 @@ class Timings(NamedTuple):
         return text_table(f"Measured on {self.hardware}; medians", [header, *body])
 
 
-def _python(*arguments: str) -> subprocess.CompletedProcess[str]:
-    # JAX would otherwise reserve most of a GPU, which hides what it uses.
-    environment = os.environ | {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
-    return subprocess.run(
-        [sys.executable, *arguments], capture_output=True, text=True, env=environment
-    )
-
-
 def benchmark(
     works: Sequence[str] = (),
     contenders: Sequence[str] = (),
@@ -56,7 +51,7 @@ def benchmark(
     batch_sizes: Sequence[int] = (),
     frames: Sequence[int] = (60,),
 ) -> Timings:
-    """Times each work in each contender, one process after another. Empty lists mean all."""
+    """Times each work in each contender, in processes that take turns. Empty lists mean all."""
     check_among("work", works, timed.CONFIGS)
     check_among("contender", contenders, CONTENDERS)
     if not all(2 <= size <= MAX_BATCH for size in (*batch_sizes, *frames)):
@@ -66,7 +61,8 @@ def benchmark(
     if chosen != ["gaitjax"]:
         require_torch()
         libraries.append("torch")
-    platform, device = _python("-c", _DEVICE).stdout.strip().split(" ", 1)
+    found = subprocess.run([sys.executable, "-c", _DEVICE], capture_output=True, text=True)
+    platform, device = found.stdout.strip().split(" ", 1)
     usual = _BATCH["cpu" if platform == "cpu" else "gpu"]
 
     rows = []
@@ -75,7 +71,7 @@ def benchmark(
         for size, length in itertools.product(sizes, [None] if work == "gan" else frames):
             # CSP + XBN is set against our own baseline, which saves compiling it in PyTorch too.
             names = [name for name in chosen if works or work != "csp_xbn" or name != "tuned"]
-            measured = {name: _measure(name, work, size, length) for name in names}
+            measured = _take_turns(names, work, size, length)
             ours = measured.get("gaitjax", {}).get("ms")
             rows += [
                 {"work": work, "batch": size, "frames": length, "contender": name, **result}
@@ -86,10 +82,44 @@ def benchmark(
     return Timings(", ".join([device, *(f"{n} {metadata.version(n)}" for n in libraries)]), rows)
 
 
-def _measure(*case: Any) -> dict[str, Any]:
-    logger.info("Timing %s: %s at batch %d", *case[:3])
-    done = _python("-m", timed.__name__, json.dumps(case))
-    if done.returncode:
-        logger.warning("That failed, and is left out: %s", done.stderr.strip()[-400:])
-        return dict.fromkeys(("ms", "start_s", "peak_mb"))
-    return json.loads(done.stdout.splitlines()[-1])
+def _take_turns(names: Sequence[str], *case: Any) -> dict[str, dict[str, Any]]:
+    """Each contender's figures. Rounds alternate, so that a busy spell slows them all alike."""
+    with contextlib.ExitStack() as stack:
+        started = {name: stack.enter_context(_contender(name, *case)) for name in names}
+        rounds = [{name: turn() for name, turn in started.items()} for _ in range(ROUNDS)]
+    return {
+        name: last | {"ms": last["ms"] and statistics.median(r[name]["ms"] for r in rounds)}
+        for name, last in rounds[-1].items()
+    }
+
+
+@contextlib.contextmanager
+def _contender(*case: Any) -> Iterator[Callable[[], dict[str, Any]]]:
+    """Starts a process, waits until it is warm, and yields a function that times one round."""
+    logger.info("Starting %s: %s at batch %d", *case[:3])
+    command = [sys.executable, "-m", timed.__name__, json.dumps(case)]
+    # JAX would otherwise reserve most of a GPU, which hides what it uses.
+    environment = os.environ | {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
+    with subprocess.Popen(
+        command, stdin=PIPE, stdout=PIPE, stderr=STDOUT, env=environment, bufsize=0
+    ) as process:
+        assert process.stdin and process.stdout
+        requests, lines, said = process.stdin, process.stdout, []
+
+        def figures() -> dict[str, Any]:
+            for line in map(os.fsdecode, lines):
+                if line.startswith(timed.FIGURES):
+                    return json.loads(line.removeprefix(timed.FIGURES))
+                said.append(line)
+            return dict.fromkeys(("ms", "start_s", "peak_mb"))
+
+        def turn() -> dict[str, Any]:
+            with contextlib.suppress(BrokenPipeError):
+                requests.write(b"\n")
+            return figures()
+
+        figures()
+        yield turn
+    if process.returncode:
+        reason = "".join(said).strip()[-400:] or "It was killed, as when memory runs out."
+        logger.warning("%s failed, and is left out: %s", case[0], reason)

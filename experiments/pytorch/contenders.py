@@ -3,7 +3,6 @@
 import functools
 import json
 import resource
-import statistics
 import sys
 import time
 from collections.abc import Callable
@@ -23,7 +22,9 @@ CONFIGS = {
     "embed": "gaitgraph",
     "gan": "slack_gan",
 }
-ROUNDS, SECONDS_PER_ROUND = 5, 0.5
+SECONDS_PER_ROUND = 0.5
+# Starts each line of figures, as libraries print lines of their own.
+FIGURES = "figures: "
 # An allocator takes several calls to settle on the blocks that it reuses.
 WARM_UP = 8
 _WALKS, _PEOPLE = 1024, 64
@@ -162,7 +163,8 @@ def _as_cuda_graph(step: Callable[[], object]) -> Callable[[], object]:
     return replay
 
 
-def measure(contender: str, work: str, batch_size: int, frames: int) -> dict[str, float]:
+def serve(contender: str, work: str, batch_size: int, frames: int) -> None:
+    """Warms up, then times a round for each line of input, and prints its figures each time."""
     config = load_config(CONFIGS[work], {"batch_size": batch_size})
     if work != "gan":
         config.clips.frames = config.test.frames = frames
@@ -173,6 +175,12 @@ def measure(contender: str, work: str, batch_size: int, frames: int) -> dict[str
         run(count)
         return (time.perf_counter() - started) / count
 
+    def tell(per_call: float) -> None:
+        host_peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        peak = device_peak() or host_peak * (1 if sys.platform == "darwin" else 1024)
+        figures = {"ms": 1000 * per_call, "start_s": start_up, "peak_mb": peak / 1e6}
+        print(FIGURES + json.dumps(figures), flush=True)
+
     started = time.perf_counter()
     run, device_peak = (
         _gaitjax(work, config, walks)
@@ -181,13 +189,10 @@ def measure(contender: str, work: str, batch_size: int, frames: int) -> dict[str
     )
     run(1)
     start_up = time.perf_counter() - started
-    count = int(np.clip(SECONDS_PER_ROUND / seconds(WARM_UP), 1, 100))
-    median = statistics.median(seconds(count) for _ in range(ROUNDS))
-    host_peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
-        1 if sys.platform == "darwin" else 1024
-    )
-    return {"ms": 1000 * median, "start_s": start_up, "peak_mb": (device_peak() or host_peak) / 1e6}
+    tell(warm := seconds(WARM_UP))
+    for _ in sys.stdin:
+        tell(seconds(int(np.clip(SECONDS_PER_ROUND / warm, 1, 100))))
 
 
 if __name__ == "__main__":
-    print(json.dumps(measure(*json.loads(sys.argv[1]))))
+    serve(*json.loads(sys.argv[1]))
