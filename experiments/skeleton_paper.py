@@ -26,7 +26,7 @@ SIZES: dict[str, Overrides] = {
         "clips.frames": 12,
         "test.frames": 12,
     },
-    "cpu": {"steps": 300, "batch_size": 32, "checkpoint_every": 100},
+    "cpu": {"steps": 800, "batch_size": 32, "checkpoint_every": 200},
     "full": {},
 }
 BASE, CSP, XBN = "gaitgraph", "gaitgraph_csp", "gaitgraph_csp_xbn"

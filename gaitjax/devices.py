@@ -1,12 +1,13 @@
 """All that knows about devices. Outside a training step, the collectives do nothing."""
 
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from flax import jax_utils
 from jax.experimental import multihost_utils
 from jaxtyping import Array, Shaped
 
@@ -14,6 +15,7 @@ from gaitjax.errors import GaitjaxError
 
 AXIS = "devices"
 Tree = TypeVar("Tree")
+_MAX_CPU_BATCHES = 8
 _CPU_OPTIONS = {
     # Every large operation uses all cores, so running several at once only crowds the cache.
     "xla_cpu_enable_concurrency_optimized_scheduler": False,
@@ -59,7 +61,18 @@ def compiled(function: Callable[..., Any], **options: Any) -> Callable[..., Any]
 def on_each(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
     mapped = jax.pmap(function, AXIS, **options)
     # pmap takes no compiler options, and jit does not take one host's part of an array.
-    return compiled(mapped, **options) if on_cpu() and jax.process_count() == 1 else mapped
+    if on_cpu() and jax.process_count() == 1:
+        return compiled(mapped, out_shardings=_one_part_each(), **options)
+    return mapped
+
+
+def overlapped(function: Callable[[Any], Array], batches: Sequence[Any]) -> Iterator[Array]:
+    """`map`. A CPU takes several batches at once, as one small batch leaves cores waiting."""
+    # The first call compiles, so it goes alone.
+    alone = 1 if on_cpu() else len(batches)
+    yield from map(function, batches[:alone])
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_CPU_BATCHES)) as pool:
+        yield from pool.map(function, batches[alone:])
 
 
 def kept(tree: Tree) -> Tree:
@@ -72,8 +85,18 @@ def for_each(value: np.ndarray | np.generic) -> Shaped[np.ndarray, "local ..."]:
     return np.broadcast_to(value, (jax.local_device_count(), *np.shape(value)))
 
 
+def _one_part_each() -> jax.NamedSharding:
+    return jax.NamedSharding(jax.sharding.Mesh(np.array(jax.local_devices()), AXIS), jax.P(AXIS))
+
+
+def distribute(tree: Tree) -> Tree:
+    """Puts one entry of each leading axis on each device of this host."""
+    # A CPU runs a call in the caller's thread only if its arguments have arrived: see runtime.py.
+    return jax.block_until_ready(jax.device_put(tree, _one_part_each()))
+
+
 def replicate(tree: Tree) -> Tree:
-    return jax_utils.replicate(tree)
+    return distribute(jax.tree.map(lambda leaf: for_each(leaf).copy(), tree))
 
 
 def one_replica(tree: Tree) -> Tree:

@@ -55,3 +55,5 @@ def tune_process() -> None:
     )
     if cpu_only and "GLIBC_TUNABLES" not in os.environ:
         keep_freed_memory()
+        # Only the main thread is sure to allocate from the heap that keeps large blocks.
+        jax.config.update("jax_cpu_enable_async_dispatch", False)

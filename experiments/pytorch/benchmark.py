@@ -8,6 +8,7 @@ import os
 import statistics
 import subprocess
 import sys
+import time
 from collections.abc import Callable, Iterator, Sequence
 from importlib import metadata
 from subprocess import PIPE, STDOUT
@@ -20,7 +21,9 @@ from gaitjax.experiments.pytorch.availability import require_torch
 
 logger = logging.getLogger(__name__)
 CONTENDERS = ("gaitjax", "eager", "tuned")
-MAX_BATCH, ROUNDS = 512, 15
+MAX_BATCH, ROUNDS = 512, 11
+# Thread pools spin for a moment after their work, which would slow the next contender.
+_PAUSE_SECONDS = 0.2
 _BATCH = {"cpu": {"embed": 256, "gan": 16, "": 32}, "gpu": {"embed": 256, "": 128}}
 _DEVICE = "import jax; d = jax.devices()[0]; print(d.platform, d.device_kind)"
 
@@ -114,6 +117,7 @@ def _contender(*case: Any) -> Iterator[Callable[[], dict[str, Any]]]:
             return dict.fromkeys(("ms", "start_s", "peak_mb"))
 
         def turn() -> dict[str, Any]:
+            time.sleep(_PAUSE_SECONDS)
             with contextlib.suppress(BrokenPipeError):
                 requests.write(b"\n")
             return figures()

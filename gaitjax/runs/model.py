@@ -135,14 +135,14 @@ class Model:
 
     def apply(self, inputs: Shaped[np.ndarray, "walks ..."]) -> Float[np.ndarray, "walks features"]:
         """The same, for clips of one length or for uint8 GEIs."""
-        size, parts = _CPU_BATCH if devices.on_cpu() else _ACCELERATOR_BATCH, []
-        for start in progress(range(0, len(inputs), size), "Embedding", leave=False):
-            batch = inputs[start : start + size]
-            parts.append(
-                self._apply(
-                    batch if len(batch) == size else np.resize(batch, (size, *batch.shape[1:]))
-                )
-            )
+        size = _CPU_BATCH if devices.on_cpu() else _ACCELERATOR_BATCH
+        batches = [inputs[start : start + size] for start in range(0, len(inputs), size)]
+        if len(inputs) % size:
+            batches[-1] = np.resize(batches[-1], (size, *inputs.shape[1:]))
+        parts = []
+        outputs = devices.overlapped(self._apply, batches)
+        for part in progress(outputs, "Embedding", total=len(batches), leave=False):
+            parts.append(part)
             # Keeps one batch in flight, so that the bar shows work done.
             jax.block_until_ready(parts[-2:-1])
         return np.concatenate(jax.device_get(parts))[: len(inputs)]

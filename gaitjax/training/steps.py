@@ -59,7 +59,8 @@ class Stepper:
         for step, draw in zip(steps, draws, strict=True):
             values = self._task.store[devices.local_parts(draw.rows)]
             arguments = map(devices.for_each, (draw.people, self._seed, step))
-            self._state, metrics = self._call(self._state, values, *arguments)
+            placed = devices.distribute((values, *arguments))
+            self._state, metrics = self._call(self._state, *placed)
             history.append(devices.one_replica(metrics))
             self._memory.after_step()
         return jax.tree.map(lambda *values: np.stack(values), *history)

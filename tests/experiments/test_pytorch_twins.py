@@ -63,8 +63,18 @@ def test_three_steps_of_the_gan_equal_pytorchs(small_dataset, tiny):
     assert relative_difference(*moves) < 0.05
 
 
-def test_the_benchmark_sets_contenders_side_by_side():
+def test_the_benchmark_sets_contenders_side_by_side(monkeypatch):
+    monkeypatch.setattr("gaitjax.experiments.pytorch.benchmark.ROUNDS", 3)
     timings = gaitjax.benchmark(["embed"], ["gaitjax", "eager"], batch_sizes=[2], frames=[4])
     ours, eager = timings.rows
     assert (ours["ratio"], eager["ratio"]) == (1, eager["ms"] / ours["ms"])
     assert "eager" in timings.summary()
+
+
+def test_a_contender_that_dies_is_left_out_with_its_reason(monkeypatch, tmp_path, caplog):
+    monkeypatch.setattr("gaitjax.experiments.pytorch.benchmark.ROUNDS", 2)
+    (tmp_path / "torch.py").write_text("raise MemoryError('too large')")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    (row,) = gaitjax.benchmark(["embed"], ["eager"], batch_sizes=[2], frames=[4]).rows
+    assert row["ms"] is None and row["ratio"] is None
+    assert "MemoryError: too large" in caplog.text

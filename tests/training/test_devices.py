@@ -55,6 +55,17 @@ def test_four_devices_that_hold_the_data_equal_one_that_streams_it(name, tiny, t
         np.testing.assert_allclose(four[3][metric], one[3][metric], rtol=0.03, err_msg=metric)
 
 
+@pytest.mark.parametrize("resident", [False, True])
+def test_only_the_first_step_compiles(resident, tiny, small_dataset, caplog):
+    task = make_task(gaitjax.load_config("gei_best", tiny("gei_best")), small_dataset("gei"))
+    stepper = Stepper(task, initial_state(task, 0), 0, resident)
+    for first, count, compiles in ((0, 1, True), (1, 3, False)):
+        caplog.clear()
+        with jax.log_compiles():
+            stepper.run(first, count)
+        assert ("Compiling" in caplog.text) == compiles
+
+
 def test_two_processes_train_like_one_and_restore_its_checkpoints(trained, tiny, tmp_path):
     def two_processes(workdir):
         with socket.socket() as probe:
