@@ -27,7 +27,7 @@ def relu(x: Clip) -> Clip:
     return devices.kept(jnp.maximum(x, 0))
 
 
-relu.defjvps(lambda change, result, _: jnp.where(result > 0, change, 0))
+relu.defjvps(lambda change, result, _: jnp.where(result > 0, devices.kept(change), 0))
 
 
 class BottleneckNorms(NamedTuple):

@@ -5,7 +5,8 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from gaitjax import devices
-from gaitjax.layers.pointwise import FOLD_FROM_RATIO, normalised_projection, project
+from gaitjax.layers.pointwise import FOLD_FROM_RATIO, normalised_projection
+from gaitjax.layers.products import mix, project
 
 Frames = Float[Array, "frames joints channels"]
 Adjacency = Float[Array, "hops joints joints"]
@@ -25,7 +26,7 @@ def neighbourhoods(x: Frames, adjacency: Adjacency) -> Frames:
     """Each joint's sums over its neighbours at each distance, side by side."""
     frames, joints, channels = x.shape
     stacked = adjacency.swapaxes(1, 2).reshape(-1, joints).astype(x.dtype)
-    sums = (stacked @ x.swapaxes(0, 1).reshape(joints, -1)).reshape(-1, joints, frames, channels)
+    sums = mix(stacked, x.swapaxes(0, 1).reshape(joints, -1)).reshape(-1, joints, frames, channels)
     return sums.transpose(2, 1, 0, 3).reshape(frames, joints, -1)
 
 

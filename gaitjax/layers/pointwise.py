@@ -14,42 +14,11 @@ from gaitjax.layers.normalisation import (
     batch_moments,
     rows_and_mean,
 )
+from gaitjax.layers.products import gram, project
 
 he_normal = nn.initializers.variance_scaling(2.0, "fan_out", "normal")
 # From this much widening on, the input's covariance is cheaper than the output's variance.
 FOLD_FROM_RATIO = 4
-
-
-@jax.custom_vjp
-def project(x: Float[Array, "... a"], kernel: Float[Array, "a b"]) -> Float[Array, "... b"]:
-    """`x @ kernel`, with a weight gradient that transposes the narrower of its two operands."""
-    return (x.reshape(-1, x.shape[-1]) @ kernel).reshape(*x.shape[:-1], -1)
-
-
-def _project_backward(inputs: tuple[Array, Array], gradient: Array) -> tuple[Array, Array]:
-    x, kernel = inputs
-    rows, gradient_rows = x.reshape(-1, x.shape[-1]), gradient.reshape(-1, gradient.shape[-1])
-    if kernel.shape[0] <= kernel.shape[1]:
-        kernel_gradient = rows.T @ gradient_rows
-    else:
-        # Without the barrier, XLA folds the last transpose back into the product.
-        kernel_gradient = jax.lax.optimization_barrier(gradient_rows.T @ rows).T
-    return (gradient_rows @ kernel.T).reshape(x.shape), kernel_gradient
-
-
-project.defvjp(lambda x, kernel: (project(x, kernel), (x, kernel)), _project_backward)
-
-
-@jax.custom_vjp
-def _gram(rows: Float[Array, "rows a"]) -> Float[Array, "a a"]:
-    """`rows.T @ rows`. It is symmetric, so its gradient takes one product and not two."""
-    return jnp.matmul(rows.T, rows, preferred_element_type=jnp.float32)
-
-
-_gram.defvjp(
-    lambda rows: (_gram(rows), rows),
-    lambda rows, gradient: (rows @ (gradient + gradient.T).astype(rows.dtype),),
-)
 
 
 def projected_moments(x: Float[Array, "... a"], kernel: Float[Array, "a b"]) -> Moments:
@@ -57,7 +26,7 @@ def projected_moments(x: Float[Array, "... a"], kernel: Float[Array, "a b"]) -> 
     rows, mean, count = rows_and_mean(x)
     # A covariance is flat in the mean, so its gradient needs no second pass over the batch.
     centred = rows - jax.lax.stop_gradient(mean)
-    covariance = devices.mean(_gram(centred.astype(x.dtype)) / len(centred))
+    covariance = devices.mean(gram(centred.astype(x.dtype)) / len(centred))
     variance = (jnp.matmul(covariance, kernel, precision=EXACT) * kernel).sum(0)
     return Moments(jnp.matmul(mean, kernel, precision=EXACT), jnp.maximum(variance, 0), count)
 

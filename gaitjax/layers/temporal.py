@@ -10,6 +10,7 @@ from jaxtyping import Array, Float
 
 from gaitjax import devices
 from gaitjax.layers.pointwise import he_normal
+from gaitjax.layers.products import mix
 
 
 def direct_convolution(
@@ -45,18 +46,6 @@ def _fourier_bases(frames: int, taps: int, stride: int) -> tuple[np.ndarray, ...
     return tuple(basis.astype(np.complex64) for basis in (signal, kernel, result.T))
 
 
-@functools.partial(jax.custom_vjp, nondiff_argnums=(0,))
-def _transform(basis: Float[np.ndarray, "b a"], x: Float[Array, "a n"]) -> Float[Array, "b n"]:
-    """`basis @ x`. Its gradient gets the basis already transposed, which is twice as fast."""
-    return jnp.matmul(basis, x)
-
-
-_transform.defvjp(
-    lambda basis, x: (_transform(basis, x), None),
-    lambda basis, _, gradient: (jnp.matmul(basis.T, gradient),),
-)
-
-
 def spectral_convolution(
     x: Float[Array, "batch frames joints a"], kernel: Float[Array, "taps a b"], stride: int
 ) -> Float[Array, "batch strided joints b"]:
@@ -66,7 +55,7 @@ def spectral_convolution(
     frequencies, half = of_signal.shape
     early, late = (clip[:, :half].astype(jnp.float32) for clip in (x, x[:, ::-1]))
     real, imaginary = (
-        _transform(basis, part.swapaxes(0, 1).reshape(half, -1)).reshape(frequencies, -1, channels)
+        mix(basis, part.swapaxes(0, 1).reshape(half, -1)).reshape(frequencies, -1, channels)
         for basis, part in ((of_signal.real, early + late), (of_signal.imag, early - late))
     )
 
@@ -76,7 +65,7 @@ def spectral_convolution(
     # Gauss's complex product, which takes three real ones.
     shared = times_kernel(real + imaginary, of_kernel.real)
     even, odd = (
-        _transform(basis, spectrum).reshape(len(basis), batch, joints, -1)
+        mix(basis, spectrum).reshape(len(basis), batch, joints, -1)
         for basis, spectrum in (
             (to_result.real, shared - times_kernel(imaginary, of_kernel.real + of_kernel.imag)),
             (-to_result.imag, shared + times_kernel(real, of_kernel.imag - of_kernel.real)),
