@@ -20,8 +20,8 @@ from gaitjax.reporting.tables import fill, size_note
 from gaitjax.storage import atomic_write, read_json
 
 RESULTS = Path(spec.__file__).parent / "results"
-# The report has these too. They would make the page long.
-_LEFT_OUT = (spec.Quoted, spec.Matrices)
+# The report has these too. They would make the page long, or repeat its controls.
+_LEFT_OUT = (spec.Quoted, spec.Matrices, spec.Controls)
 
 
 def _without(value: Any, keys: set[str]) -> Any:
