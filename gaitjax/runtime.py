@@ -10,7 +10,7 @@ from pathlib import Path
 import jax
 import platformdirs
 
-_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
 
@@ -21,8 +21,8 @@ def keep_freed_memory() -> None:
     again takes about as long as the step's arithmetic.
     """
     if _GLIBC:
-        for option, value in ((_M_ARENA_MAX, 1), (_M_MMAP_MAX, 0), (_M_TRIM_THRESHOLD, -1)):
-            _GLIBC.mallopt(option, value)
+        _GLIBC.mallopt(_M_MMAP_MAX, 0)
+        _GLIBC.mallopt(_M_TRIM_THRESHOLD, -1)
 
 
 class MemoryGuard:
@@ -55,5 +55,6 @@ def tune_process() -> None:
     )
     if cpu_only and "GLIBC_TUNABLES" not in os.environ:
         keep_freed_memory()
-        # Only the main thread is sure to allocate from the heap that keeps large blocks.
+        # Only the main thread's heap keeps large blocks. Making all threads share that heap
+        # would cost a tenth of a step in small allocations.
         jax.config.update("jax_cpu_enable_async_dispatch", False)
