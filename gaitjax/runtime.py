@@ -11,6 +11,8 @@ import jax
 import platformdirs
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
+# Until the heap has settled, most steps move, and keeping the old block would double the peak.
+_SETTLING_STEPS = 3
 _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
 
@@ -30,9 +32,14 @@ class MemoryGuard:
 
     def __init__(self) -> None:
         self._limit: float | None = None
+        self._steps = 0
 
     def after_step(self) -> None:
         if not _GLIBC:
+            return
+        self._steps += 1
+        if self._steps <= _SETTLING_STEPS:
+            _GLIBC.malloc_trim(0)
             return
         resident = int(Path("/proc/self/statm").read_text().split()[1])
         if self._limit is None:

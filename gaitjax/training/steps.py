@@ -57,13 +57,15 @@ class Stepper:
         draws = jax.device_get([self._draw_on_host(self._seed, step) for step in steps])
         history: list[Metrics] = []
         for step, draw in zip(steps, draws, strict=True):
-            values = self._task.store[devices.local_parts(draw.rows)]
-            arguments = map(devices.for_each, (draw.people, self._seed, step))
-            placed = devices.distribute((values, *arguments))
-            self._state, metrics = self._call(self._state, *placed)
-            history.append(devices.one_replica(metrics))
+            history.append(self._streamed_step(step, draw))
             self._memory.after_step()
         return jax.tree.map(lambda *values: np.stack(values), *history)
+
+    def _streamed_step(self, step: np.int32, draw: Draw) -> Metrics:
+        values = self._task.store[devices.local_parts(np.asarray(draw.rows))]
+        arguments = map(devices.for_each, (np.asarray(draw.people), self._seed, step))
+        self._state, metrics = self._call(self._state, *devices.distribute((values, *arguments)))
+        return devices.one_replica(metrics)
 
     def _draw(self, seed: Array, step: Array) -> Draw:
         return self._task.draw(_key(seed, _DRAW), step)
