@@ -63,7 +63,8 @@ class Stepper:
 
     def _streamed_step(self, step: np.int32, draw: Draw) -> Metrics:
         values = self._task.store[devices.local_parts(np.asarray(draw.rows))]
-        arguments = map(devices.for_each, (np.asarray(draw.people), self._seed, step))
+        people = devices.for_each(np.asarray(draw.people))
+        arguments = people, devices.for_each(self._seed), devices.for_each(step)
         self._state, metrics = self._call(self._state, *devices.distribute((values, *arguments)))
         return devices.one_replica(metrics)
 
