@@ -1,7 +1,8 @@
 """Image convolutions without bias, padded by one pixel: 3×3 of stride 1, and 4×4 of stride 2.
 
 XLA's gradients of these are up to 50 times slower than the convolutions themselves on a CPU, so
-there they are written as matrix products.
+there they are written as matrix products. `devices.kept` stops XLA from folding a transpose back
+into the product that it was taken out of.
 """
 
 import flax.linen as nn
@@ -13,8 +14,6 @@ from gaitjax import devices
 
 Images = Float[Array, "batch height width channels"]
 Kernel = Float[Array, "size size narrow wide"]
-# Keeps XLA from folding a transpose back into the product that it was taken out of.
-_materialised = jax.lax.optimization_barrier
 
 
 def _stride(kernel: Kernel) -> int:
@@ -46,7 +45,7 @@ def _kernel_gradient(x: Images, gradient: Images, kernel: Kernel) -> Kernel:
     rows, columns = height + taps - 1, width + taps - 1
     padded = jnp.pad(x, ((0, 0), (1, 1), (1, 1), (0, 0)))
     blocks = _regroup(padded, (batch, rows, stride, columns, -1), (batch, rows, columns, -1), 2)
-    blocks, gradient = _materialised(blocks), gradient.reshape(-1, wide)
+    blocks, gradient = devices.kept(blocks), gradient.reshape(-1, wide)
     shifted = [
         blocks[:, a : a + height, b : b + width].reshape(len(gradient), -1)
         for a in range(taps)
@@ -54,18 +53,16 @@ def _kernel_gradient(x: Images, gradient: Images, kernel: Kernel) -> Kernel:
     ]
     # Transposes whichever is smaller: the inputs, or the gradient and then the result.
     if len(shifted) * shifted[0].size < 2 * (gradient.size + kernel.size):
-        by_tap = jnp.concatenate([_materialised(inputs.T) for inputs in shifted]) @ gradient
+        by_tap = jnp.concatenate([devices.kept(inputs.T) for inputs in shifted]) @ gradient
     else:
-        by_channel = _materialised(gradient.T)
-        by_tap = jnp.stack(_materialised([by_channel @ inputs for inputs in shifted])).swapaxes(
-            1, 2
-        )
+        by_channel = devices.kept(gradient.T)
+        by_tap = jnp.stack(devices.kept([by_channel @ inputs for inputs in shifted])).swapaxes(1, 2)
     return _regroup(by_tap, (taps, taps, stride, -1), kernel.shape, 1)
 
 
 def _transposed(y: Images, kernel: Kernel) -> Images:
     if _stride(kernel) == 1:
-        return plain_convolution(y, _materialised(kernel[::-1, ::-1].swapaxes(2, 3)))
+        return plain_convolution(y, devices.kept(kernel[::-1, ::-1].swapaxes(2, 3)))
     batch, height, width, wide = y.shape
     by_tap = _regroup(kernel, (2, 2, 2, -1), (2, 2, -1, wide), 1)
     blocks = sum(
@@ -77,7 +74,8 @@ def _transposed(y: Images, kernel: Kernel) -> Images:
         for b in range(2)
     )
     padded_shape = (batch, 2 * height + 2, 2 * width + 2, -1)
-    padded = _regroup(_materialised(blocks), (batch, height + 1, width + 1, 2, -1), padded_shape, 2)
+    blocks = devices.kept(jnp.asarray(blocks))
+    padded = _regroup(blocks, (batch, height + 1, width + 1, 2, -1), padded_shape, 2)
     return padded[:, 1:-1, 1:-1]
 
 
