@@ -4,6 +4,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
+from gaitjax import devices
+
 Clip = Float[Array, "frames 17 3"]
 
 
@@ -25,7 +27,9 @@ def augment_clip(
     """GaitGraph's augmentation. `joint_noise` shifts each joint's x and y for the whole clip."""
     coin_key, noise_key = jax.random.split(key)
     coins = jax.random.uniform(coin_key, (2,))
-    noise = jax.random.normal(noise_key, (len(clip) + 1, *clip.shape[1:]))
+    # In rows of three, a CPU would draw the numbers one at a time.
+    noise = devices.kept(jax.random.normal(noise_key, (clip.size + clip[0].size,)))
+    noise = noise.reshape(-1, *clip.shape[1:])
     clip = jnp.where(coins[0] < mirror_probability, mirror(clip), clip)
     clip = jnp.where(coins[1] < reverse_probability, clip[::-1], clip)
     return clip + point_noise * noise[1:] + joint_noise * noise[0] * jnp.array([1, 1, 0])
