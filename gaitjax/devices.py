@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.experimental import multihost_utils
+from jax.experimental.layout import Layout, with_layout_constraint
 from jaxtyping import Array, Shaped
 
 from gaitjax.errors import GaitjaxError
@@ -78,6 +79,11 @@ def overlapped(function: Callable[[Any], Array], batches: Sequence[Any]) -> Iter
 def kept(tree: Tree) -> Tree:
     """On a CPU, computes this once and stores it. XLA would compute it again for each reader."""
     return jax.lax.optimization_barrier(tree) if on_cpu() else tree
+
+
+def row_major(x: Shaped[Array, "*shape"]) -> Shaped[Array, "*shape"]:
+    """On a CPU, fixes the order in memory. XLA would choose one that avoids a copy."""
+    return with_layout_constraint(x, Layout(tuple(range(x.ndim)))) if on_cpu() else x
 
 
 def for_each(value: np.ndarray | np.generic) -> Shaped[np.ndarray, "local ..."]:

@@ -8,12 +8,13 @@ from typing import NamedTuple
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float
 
 from gaitjax import devices
-from gaitjax.layers.graph import GraphConv
+from gaitjax.layers.graph import Graph, GraphConv
 from gaitjax.layers.normalisation import BatchNorm, Norm
-from gaitjax.layers.pointwise import Pointwise
+from gaitjax.layers.pointwise import Pointwise, total
 from gaitjax.layers.temporal import TemporalConv
 
 Clip = Float[Array, "batch frames joints channels"]
@@ -67,12 +68,12 @@ class Bottleneck(nn.Module):
 
     @nn.compact
     def __call__(self, x: Clip, convolve: Convolve, stride: int) -> Clip:
-        y = relu(Pointwise(self.inner, self.norms.down, name="down")(x))
+        y = relu(total(Pointwise(self.inner, self.norms.down, name="down")(x)))
         y = relu(convolve(self.inner, y, self.norms.middle(name="norm")))
-        y = Pointwise(self.features, starting_at_zero(self.norms.up), name="up")(y)
-        if stride > 1 or x.shape != y.shape:
-            x = Pointwise(self.features, name="residual")(x[:, ::stride])
-        return relu(x + y)
+        up = Pointwise(self.features, starting_at_zero(self.norms.up), name="up")(y)
+        if stride == 1 and x.shape[-1] == self.features:
+            return relu(x + total(up))
+        return relu(total(up, Pointwise(self.features, name="residual")(x[:, ::stride])))
 
 
 class Block(nn.Module):
@@ -84,12 +85,13 @@ class Block(nn.Module):
     taps: int = 9
 
     @nn.compact
-    def __call__(self, x: Clip, adjacency: Float[Array, "distances joints joints"]) -> Clip:
+    def __call__(self, x: Clip, adjacency: Float[np.ndarray, "distances joints joints"]) -> Clip:
         # As in GaitGraph's checkpoints, the mask also covers distances that no weight uses.
         masked = adjacency * self.param("edge_mask", nn.initializers.ones, adjacency.shape)
+        graph = Graph(adjacency[: self.hops] != 0, masked[: self.hops])
 
         def over_joints(features: int, y: Clip, norm: nn.Module) -> Clip:
-            return GraphConv(features, name="conv")(y, masked[: self.hops], norm)
+            return GraphConv(features, name="conv")(y, graph, norm)
 
         def over_frames(features: int, y: Clip, norm: nn.Module) -> Clip:
             convolved = TemporalConv(features, self.taps, self.stride, name="conv")(y)
@@ -105,8 +107,8 @@ class CSP(nn.Module):
     block: Callable[..., nn.Module]
 
     @nn.compact
-    def __call__(self, x: Clip, adjacency: Float[Array, "distances joints joints"]) -> Clip:
+    def __call__(self, x: Clip, adjacency: Float[np.ndarray, "distances joints joints"]) -> Clip:
         deep, shallow = jnp.split(x, 2, axis=-1)
         deep = self.block(name="deep")(deep, adjacency)
-        shallow = relu(Pointwise(deep.shape[-1], name="shallow")(shallow))
+        shallow = relu(total(Pointwise(deep.shape[-1], name="shallow")(shallow)))
         return jnp.concatenate([deep, shallow], axis=-1)

@@ -14,6 +14,7 @@ from gaitjax import devices
 Norm = Callable[..., nn.Module]
 # For small products whose rounding matters: a GPU's default keeps only 10 bits.
 EXACT = jax.lax.Precision.HIGHEST
+_MIN_CPU_ROW = 32
 
 
 class Moments(NamedTuple):
@@ -28,10 +29,38 @@ def unit_length(x: Float[Array, "... features"]) -> Float[Array, "... features"]
     return x / jnp.sqrt(jnp.maximum(jnp.square(x).sum(-1, keepdims=True), 1e-24))
 
 
-def rows_and_mean(x: Float[Array, "... c"]) -> tuple[Float[Array, "rows c"], Array, int]:
-    """This device's rows in float32; the mean and the number of all devices' rows."""
-    rows = x.reshape(-1, x.shape[-1]).astype(jnp.float32)
-    return rows, devices.mean(rows.mean(0)), len(rows) * devices.sharing_the_batch()
+def _rows(x: Float[Array, "... channels"]) -> Float[Array, "rows columns"]:
+    """In float32. Few channels would not fill a CPU's vectors, so a row then is a whole frame."""
+    narrow = devices.on_cpu() and x.ndim > 2 and x.shape[-1] < _MIN_CPU_ROW
+    return x.reshape(-1, x.shape[-1] * (x.shape[-2] if narrow else 1)).astype(jnp.float32)
+
+
+def _by_column(values: Float[Array, " channels"], rows: Array) -> Float[Array, " columns"]:
+    repeats = rows.shape[1] // len(values)
+    return devices.kept(jnp.tile(values, repeats)) if repeats > 1 else values
+
+
+def _by_channel(means: Float[Array, " columns"], x: Array) -> Float[Array, " channels"]:
+    """Over the columns of each channel, and over all devices."""
+    return devices.mean(means.reshape(-1, x.shape[-1]).mean(0))
+
+
+def batch_mean(x: Float[Array, "... channels"]) -> Float[Array, " channels"]:
+    return _by_channel(_rows(x).mean(0), x)
+
+
+def values_per_channel(x: Float[Array, "... channels"]) -> int:
+    """On all devices together."""
+    return x.size // x.shape[-1] * devices.sharing_the_batch()
+
+
+def scaled_and_shifted(
+    x: Float[Array, "... c"], scale: Float[Array, " c"], shift: Float[Array, " c"]
+) -> Float[Array, "... c"]:
+    # As rows, the gradients' sums are over one axis, which XLA does faster.
+    rows = _rows(x)
+    rows = rows * _by_column(scale, rows) + _by_column(shift, rows)
+    return rows.astype(x.dtype).reshape(x.shape)
 
 
 @jax.custom_jvp
@@ -49,8 +78,9 @@ def _variance_tangent(
 
 
 def batch_moments(x: Float[Array, "... channels"]) -> Moments:
-    rows, mean, count = rows_and_mean(x)
-    return Moments(mean, devices.mean(_variance(rows, mean)), count)
+    rows, mean = _rows(x), batch_mean(x)
+    variance = _by_channel(_variance(rows, _by_column(mean, rows)), x)
+    return Moments(mean, variance, values_per_channel(x))
 
 
 class BatchNorm(nn.Module):
@@ -62,8 +92,7 @@ class BatchNorm(nn.Module):
 
     def __call__(self, x: Float[Array, "... channels"]) -> Float[Array, "... channels"]:
         scale, shift = self.coefficients(x.shape[-1], lambda: batch_moments(x))
-        # As rows, the gradients' sums are over one axis, which XLA does faster.
-        return (x.reshape(-1, x.shape[-1]) * scale + shift).astype(x.dtype).reshape(x.shape)
+        return scaled_and_shifted(x, scale, shift)
 
     @nn.compact
     def coefficients(
@@ -127,11 +156,12 @@ class RunningWhitening(nn.Module):
         mean = self.variable("batch_stats", "mean", jnp.zeros, size)
         covariance = self.variable("batch_stats", "covariance", jnp.eye, size)
         if self.is_mutable_collection("batch_stats") and not self.is_initializing():
-            rows, batch_mean, _ = rows_and_mean(jax.lax.stop_gradient(x))
-            centred = rows - batch_mean
+            rows = jax.lax.stop_gradient(x)
+            own_mean = batch_mean(rows)
+            centred = rows - own_mean
             own = devices.mean(jnp.matmul(centred.T, centred, precision=EXACT) / len(centred))
             batches.value += 1
-            share, moved = 1 / batches.value, batch_mean - mean.value
+            share, moved = 1 / batches.value, own_mean - mean.value
             mean.value += share * moved
             own += (1 - share) * jnp.outer(moved, moved)
             covariance.value = (1 - share) * covariance.value + share * own

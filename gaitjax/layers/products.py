@@ -1,4 +1,4 @@
-"""Matrix products with gradients that are cheaper than those JAX derives."""
+"""Dense matrix products, in the forms that are fastest for their shapes."""
 
 import jax
 import jax.numpy as jnp
@@ -6,25 +6,66 @@ from jaxtyping import Array, Float
 
 from gaitjax import devices
 
+Matrix = Float[Array, "rows columns"]
+Shift = Float[Array, " b"] | None
+# Up to this many terms, a CPU sums a widening product inside the pass that reads it.
+MAX_FUSED_TERMS = 16
+# From this width on, a CPU's product gains more from a transposed copy than the copy costs.
+TRANSPOSE_FROM = 128
 
-@jax.custom_vjp
-def project(x: Float[Array, "... a"], kernel: Float[Array, "a b"]) -> Float[Array, "... b"]:
-    """`x @ kernel`, with a weight gradient that transposes the narrower of its two operands."""
-    return (x.reshape(-1, x.shape[-1]) @ kernel).reshape(*x.shape[:-1], -1)
+
+def project(
+    x: Float[Array, "... a"], kernel: Float[Array, "a b"], shift: Shift = None
+) -> Float[Array, "... b"]:
+    """`x @ kernel + shift`, in the dtype of `x`."""
+    rows = _project(x.reshape(-1, x.shape[-1]), kernel.astype(x.dtype), shift)
+    return rows.reshape(*x.shape[:-1], -1)
 
 
-def _project_backward(inputs: tuple[Array, Array], gradient: Array) -> tuple[Array, Array]:
-    x, kernel = inputs
-    rows, gradient_rows = x.reshape(-1, x.shape[-1]), gradient.reshape(-1, gradient.shape[-1])
-    if kernel.shape[0] <= kernel.shape[1]:
-        kernel_gradient = rows.T @ gradient_rows
-    else:
+def _transposed(matrix: Matrix) -> Matrix:
+    return devices.row_major(jnp.transpose(matrix))
+
+
+def _product(rows: Matrix, kernel: Matrix) -> Matrix:
+    terms, features = kernel.shape
+    if not (devices.on_cpu() and terms <= min(MAX_FUSED_TERMS, features // 4)):
+        return rows @ kernel
+    parts = list(map(jnp.multiply, jnp.split(rows, terms, 1), jnp.split(kernel, terms)))
+    # Two sums, as each addition waits for the one before it.
+    return jnp.asarray(sum(parts[::2]) + sum(parts[1::2]))
+
+
+def _summed_over_rows(a: Matrix, b: Matrix) -> Matrix:
+    """`a.T @ b`, by transposing the narrower of the two."""
+    if a.shape[1] > b.shape[1]:
         # Without the barrier, XLA folds the last transpose back into the product.
-        kernel_gradient = jax.lax.optimization_barrier(gradient_rows.T @ rows).T
-    return (gradient_rows @ kernel.T).reshape(x.shape), kernel_gradient
+        return jax.lax.optimization_barrier(_summed_over_rows(b, a)).T
+    return (_transposed(a) if a.shape[1] >= TRANSPOSE_FROM else a.T) @ b
 
 
-project.defvjp(lambda x, kernel: (project(x, kernel), (x, kernel)), _project_backward)
+def _forward(
+    rows: Matrix, kernel: Matrix, shift: Shift
+) -> tuple[Matrix, tuple[Matrix, Matrix, Shift]]:
+    rows = devices.kept(rows)
+    y = _product(rows, kernel)
+    return y if shift is None else (y + shift).astype(rows.dtype), (rows, kernel, shift)
+
+
+def _backward(
+    inputs: tuple[Matrix, Matrix, Shift], gradient: Matrix
+) -> tuple[Matrix, Matrix, Shift]:
+    (rows, kernel, shift), gradient = inputs, devices.kept(gradient)
+    by_rows = _product(gradient, _transposed(kernel))
+    if shift is None or not devices.on_cpu():
+        by_shift = None if shift is None else gradient.sum(0, dtype=shift.dtype)
+        return by_rows, _summed_over_rows(rows, gradient), by_shift
+    # A column of ones sums the gradient in the pass that reads it anyway.
+    both = _summed_over_rows(jnp.pad(rows, ((0, 0), (0, 1)), constant_values=1), gradient)
+    return by_rows, both[:-1], both[-1].astype(shift.dtype)
+
+
+_project = jax.custom_vjp(lambda rows, kernel, shift: _forward(rows, kernel, shift)[0])
+_project.defvjp(_forward, _backward)
 
 
 @jax.custom_vjp
@@ -36,16 +77,4 @@ def gram(rows: Float[Array, "rows a"]) -> Float[Array, "a a"]:
 gram.defvjp(
     lambda rows: (gram(rows), rows),
     lambda rows, gradient: (rows @ (gradient + gradient.T).astype(rows.dtype),),
-)
-
-
-@jax.custom_vjp
-def mix(small: Float[Array, "b a"], x: Float[Array, "a n"]) -> Float[Array, "b n"]:
-    """`small @ x`. Its gradient transposes `small` beforehand, which on a CPU is twice as fast."""
-    return jnp.matmul(small, x)
-
-
-mix.defvjp(
-    lambda small, x: (mix(small, x), (small, x)),
-    lambda saved, gradient: (gradient @ saved[1].T, devices.kept(saved[0].T) @ gradient),
 )

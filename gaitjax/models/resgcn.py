@@ -34,7 +34,7 @@ class ResGCN(nn.Module):
     def __call__(
         self, clips: Float[Array, "batch frames 17 3"]
     ) -> Float[Array, "batch embedding_size"]:
-        adjacency = jnp.asarray(skeleton.adjacency(self.graph))
+        adjacency = skeleton.adjacency(self.graph)
         width = self.width
         # Block 0. Pixels are normalised in float32: bfloat16 would round them to whole ones.
         x = self.input_norm(name="input_norm")(clips).astype(self.dtype)

@@ -9,10 +9,12 @@ import numpy as np
 import pytest
 
 from gaitjax.data import skeleton
-from gaitjax.layers import convolution, temporal
-from gaitjax.layers.graph import GraphConv
+from gaitjax.layers import convolution, spectrum, temporal
+from gaitjax.layers.graph import Graph, GraphConv
 from gaitjax.layers.normalisation import BatchNorm
-from gaitjax.layers.pointwise import Pointwise
+from gaitjax.layers.pointwise import Pointwise, total
+
+ADJACENCY = skeleton.adjacency()[:3]
 
 
 def random(*shape, seed=0):
@@ -34,7 +36,7 @@ def assert_same_function(fast, plain, *inputs):
 )
 def test_spectral_convolution(frames, stride):
     assert_same_function(
-        partial(temporal.spectral_convolution, stride=stride),
+        partial(spectrum.spectral_convolution, stride=stride),
         partial(temporal.direct_convolution, stride=stride),
         random(2, frames, 3, 4),
         random(9, 4, 5),
@@ -57,32 +59,34 @@ class NormalisedGraphConv(nn.Module):
     features: int
 
     @nn.compact
-    def __call__(self, x, adjacency):
-        return GraphConv(self.features, name="conv")(x, adjacency, BatchNorm(name="norm"))
+    def __call__(self, x, mask):
+        graph = Graph(ADJACENCY != 0, ADJACENCY * mask)
+        return GraphConv(self.features, name="conv")(x, graph, BatchNorm(name="norm"))
 
 
-@pytest.mark.parametrize(("channels", "features"), [(3, 5), (16, 5), (3, 64)])
-def test_graph_convolution_is_equation_1(channels, features):
+@pytest.mark.parametrize(
+    ("channels", "features", "frames"), [(3, 5, 4), (16, 5, 1), (16, 5, 16), (3, 64, 4)]
+)
+def test_graph_convolution_is_equation_1(channels, features, frames):
     running = {"norm": {"mean": np.zeros(features), "var": np.ones(features)}}
 
-    def plain(params, x, adjacency):
+    def plain(params, x, mask):
         conv, norm = params["conv"], params["norm"]
         by_hop = jnp.einsum("ntvc,dcf->ntvdf", x, conv["kernel"]) + conv["bias"]
-        y = jnp.einsum("ntvdf,dvw->ntwf", by_hop, adjacency)
+        y = jnp.einsum("ntvdf,dvw->ntwf", by_hop, ADJACENCY * mask)
         mean, variance = y.mean((0, 1, 2)), y.var((0, 1, 2))
         return (y - mean) / jnp.sqrt(variance + 1e-5) * norm["scale"] + norm["bias"], 0.1 * mean
 
-    def fast(params, x, adjacency):
+    def fast(params, x, mask):
         variables = {"params": params, "batch_stats": running}
-        y, moved = NormalisedGraphConv(features).apply(variables, x, adjacency, mutable=True)
+        y, moved = NormalisedGraphConv(features).apply(variables, x, mask, mutable=True)
         return y, moved["batch_stats"]["norm"]["mean"]
 
     params = {
         "conv": {"kernel": random(3, channels, features), "bias": random(3, features)},
         "norm": {"scale": random(features), "bias": random(features, seed=2)},
     }
-    masked = skeleton.adjacency()[:3] * random(3, 17, 17)
-    assert_same_function(fast, plain, params, random(2, 4, 17, channels), masked)
+    assert_same_function(fast, plain, params, random(3, frames, 17, channels), random(3, 17, 17))
 
 
 @pytest.mark.parametrize("training", [True, False])
@@ -106,7 +110,7 @@ def test_batch_norm_folded_into_a_pointwise_convolution(narrow, wide, training):
         variables = {"params": params, "batch_stats": {"norm": running}}
         mutable = ["batch_stats"] if training else []
         y, moved = Pointwise(wide, BatchNorm).apply(variables, x, mutable=mutable)
-        return y, moved["batch_stats"]["norm"] if training else {}
+        return total(y), moved["batch_stats"]["norm"] if training else {}
 
     norm = {"scale": random(wide, seed=4), "bias": random(wide, seed=5)}
     params = {"kernel": random(narrow, wide), "bias": random(wide), "norm": norm}
