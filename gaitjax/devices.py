@@ -1,6 +1,7 @@
 """All that knows about devices. Outside a training step, the collectives do nothing."""
 
 import os
+import platform
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
@@ -23,6 +24,9 @@ _CPU_OPTIONS = {
     # This pass would remove the barriers of `kept` before operations are fused.
     "xla_disable_hlo_passes": "cse_barrier_expander",
 }
+if platform.machine() == "x86_64":
+    # Products then go to Eigen, which is as fast there and lets other operations run meanwhile.
+    _CPU_OPTIONS["xla_cpu_experimental_ynn_fusion_type"] = "LIBRARY_FUSION_TYPE_REDUCE"
 
 
 def sharing_the_batch() -> int:

@@ -5,13 +5,14 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from gaitjax import devices
+from gaitjax.layers import background
 
 Matrix = Float[Array, "rows columns"]
 Shift = Float[Array, " b"] | None
 # Up to this many terms, a CPU sums a widening product inside the pass that reads it.
 MAX_FUSED_TERMS = 16
-# From this width on, a CPU's product gains more from a transposed copy than the copy costs.
-TRANSPOSE_FROM = 128
+# From this width on, a weight gradient takes long enough to be worth its operands' memory.
+BACKGROUND_FROM = 32
 
 
 def project(
@@ -20,10 +21,6 @@ def project(
     """`x @ kernel + shift`, in the dtype of `x`."""
     rows = _project(x.reshape(-1, x.shape[-1]), kernel.astype(x.dtype), shift)
     return rows.reshape(*x.shape[:-1], -1)
-
-
-def _transposed(matrix: Matrix) -> Matrix:
-    return devices.row_major(jnp.transpose(matrix))
 
 
 def _product(rows: Matrix, kernel: Matrix) -> Matrix:
@@ -40,7 +37,9 @@ def _summed_over_rows(a: Matrix, b: Matrix) -> Matrix:
     if a.shape[1] > b.shape[1]:
         # Without the barrier, XLA folds the last transpose back into the product.
         return jax.lax.optimization_barrier(_summed_over_rows(b, a)).T
-    return (_transposed(a) if a.shape[1] >= TRANSPOSE_FROM else a.T) @ b
+    if a.shape[1] >= BACKGROUND_FROM:
+        background.hold(a, b)
+    return a.T @ b
 
 
 def _forward(
@@ -55,7 +54,7 @@ def _backward(
     inputs: tuple[Matrix, Matrix, Shift], gradient: Matrix
 ) -> tuple[Matrix, Matrix, Shift]:
     (rows, kernel, shift), gradient = inputs, devices.kept(gradient)
-    by_rows = _product(gradient, _transposed(kernel))
+    by_rows = _product(gradient, devices.row_major(jnp.transpose(kernel)))
     if shift is None or not devices.on_cpu():
         by_shift = None if shift is None else gradient.sum(0, dtype=shift.dtype)
         return by_rows, _summed_over_rows(rows, gradient), by_shift

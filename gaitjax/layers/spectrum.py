@@ -17,14 +17,16 @@ from gaitjax import devices
 from gaitjax.layers.sparse import sparse_sums
 
 Clip = Float[Array, "batch frames joints channels"]
-Spectrum = Float[Array, "frequencies batch joints 2 channels"]
+Spectrum = Float[Array, "frequencies signals 2 channels"]
 
 
 class Window(NamedTuple):
     """The frames `[:frames:stride]` out of 2 × `frequencies`. The others are 0."""
 
     frequencies: int
+    batch: int
     frames: int
+    joints: int
     stride: int = 1
 
 
@@ -44,13 +46,17 @@ def to_spectrum(window: Window, x: Clip) -> Spectrum:
     early, late = np.split(identity[:, :: window.stride], 2)
     fold = np.stack([late + early[::-1], late[::-1] - early], axis=1).reshape(len(identity), -1)
     halves = sparse_sums(fold != 0, fold, x).reshape(len(x), -1, 2, *x.shape[2:])
-    return _cosine_transform(devices.row_major(halves.transpose(1, 0, 3, 2, 4)))
+    halves = halves.transpose(1, 0, 3, 2, 4).reshape(window.frequencies, -1, 2, x.shape[-1])
+    # With an even number of signals, all frequencies of one would compete for the same cache lines.
+    halves = jnp.pad(halves, ((0, 0), (0, 1 - halves.shape[1] % 2), (0, 0), (0, 0)))
+    return _cosine_transform(devices.row_major(halves))
 
 
 @partial(jax.custom_vjp, nondiff_argnums=(0,))
 def from_spectrum(window: Window, spectrum: Spectrum) -> Clip:
     """The transpose of `to_spectrum`, and n times its inverse."""
-    even, odd = jnp.unstack(_cosine_transform(spectrum), axis=3)
+    halves = _cosine_transform(spectrum)[:, : window.batch * window.joints]
+    even, odd = jnp.unstack(halves.reshape(len(halves), window.batch, window.joints, 2, -1), axis=3)
     padded = jnp.concatenate([even[::-1] - odd, even + odd[::-1]])
     return padded[: window.frames : window.stride].swapaxes(0, 1)
 
@@ -85,7 +91,8 @@ def spectral_convolution(
     batch, frames, joints, _ = x.shape
     # With this much padding, what wraps around is 0.
     frequencies = (frames + len(kernel) // 2 + 1) // 2
-    spectrum = to_spectrum(Window(frequencies, frames), x.astype(jnp.float32))
-    spectrum = spectrum.reshape(frequencies, batch * joints, -1) @ _response(kernel, frequencies)
-    spectrum = spectrum.reshape(frequencies, batch, joints, 2, -1)
-    return from_spectrum(Window(frequencies, frames, stride), spectrum).astype(x.dtype)
+    window = Window(frequencies, batch, frames, joints)
+    spectrum = to_spectrum(window, x.astype(jnp.float32))
+    spectrum = spectrum.reshape(*spectrum.shape[:2], -1) @ _response(kernel, frequencies)
+    spectrum = spectrum.reshape(*spectrum.shape[:2], 2, -1)
+    return from_spectrum(window._replace(stride=stride), spectrum).astype(x.dtype)

@@ -10,6 +10,7 @@ from ml_collections import ConfigDict
 
 from gaitjax import devices
 from gaitjax.data.dataset import Dataset
+from gaitjax.layers import background
 from gaitjax.runs.networks import Variables, build_network, example_input
 from gaitjax.training.heads import ContrastiveHead, TripletHead, spread
 from gaitjax.training.inputs import TrainingWalks
@@ -59,7 +60,7 @@ class EmbeddingTask(Task):
             return metrics["loss"], (network, metrics | {"spread": spread(embeddings)})
 
         params = (state["network"]["params"], state["trainer"]["head"])
-        gradients, rest = jax.grad(loss, has_aux=True)(params)
+        gradients, rest = background.overlapping(lambda: jax.grad(loss, has_aux=True)(params))
         return devices.mean(gradients), rest
 
     def update(
