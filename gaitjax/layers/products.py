@@ -12,7 +12,7 @@ Shift = Float[Array, " b"] | None
 # Up to this many terms, a CPU sums a widening product inside the pass that reads it.
 MAX_FUSED_TERMS = 16
 # From this width on, a weight gradient takes long enough to be worth its operands' memory.
-BACKGROUND_FROM = 32
+BACKGROUND_FROM = 128
 
 
 def project(
