@@ -11,9 +11,12 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from gaitjax import devices
+from gaitjax.layers import winograd
 
 Images = Float[Array, "batch height width channels"]
 Kernel = Float[Array, "size size narrow wide"]
+# From this many input channels on, fewer multiplications repay more passes over the data.
+WINOGRAD_FROM_CHANNELS = 64
 
 
 def _stride(kernel: Kernel) -> int:
@@ -91,6 +94,15 @@ fast_transposed.defvjp(
 )
 
 
+def _suits_winograd(layer: nn.Module, kernel: Kernel, height: int, width: int) -> bool:
+    """`height` and `width` are those of the larger image."""
+    size, _, narrow, _ = kernel.shape
+    # Only training reads a kernel often enough to repay transforming it.
+    training = layer.is_mutable_collection("batch_stats") and not layer.is_initializing()
+    whole_tiles = size == 4 and height % 4 == width % 4 == 0
+    return devices.on_cpu() and training and whole_tiles and narrow >= WINOGRAD_FROM_CHANNELS
+
+
 class Conv(nn.Module):
     """Size 3 keeps the image's size, and size 4 halves it."""
 
@@ -102,6 +114,8 @@ class Conv(nn.Module):
     def __call__(self, x: Images) -> Images:
         shape = (self.size, self.size, x.shape[-1], self.features)
         kernel = self.param("kernel", self.kernel_init, shape).astype(x.dtype)
+        if _suits_winograd(self, kernel, *x.shape[1:3]):
+            return winograd.convolution(x, kernel)
         return (fast_convolution if devices.on_cpu() else plain_convolution)(x, kernel)
 
 
@@ -115,4 +129,6 @@ class ConvTranspose(nn.Module):
     def __call__(self, x: Images) -> Images:
         shape = (4, 4, self.features, x.shape[-1])
         kernel = self.param("kernel", self.kernel_init, shape).astype(x.dtype)
+        if _suits_winograd(self, kernel, 2 * x.shape[1], 2 * x.shape[2]):
+            return winograd.transposed(x, kernel)
         return (fast_transposed if devices.on_cpu() else plain_transposed)(x, kernel)
