@@ -1,6 +1,8 @@
 """The `gaitjax` command. It parses arguments, and imports only what the chosen command needs."""
 
 import argparse
+import atexit
+import gc
 import logging
 import os
 import signal
@@ -37,6 +39,8 @@ def _report_unraisable(event: Any) -> None:
 def main(argv: Sequence[str] | None = None) -> int:
     """Results go to standard output; progress, warnings and errors go to standard error."""
     parser = build_parser()
+    # Searching all of JAX's objects for garbage would only delay the exit.
+    atexit.register(gc.freeze)
     sys.unraisablehook = _report_unraisable
     handler = logging.StreamHandler()
     handler.setFormatter(_Formatter())
