@@ -1,5 +1,6 @@
 """`gaitjax compare-torch`: does a model compute what its PyTorch twin computes?"""
 
+import copy
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -21,25 +22,30 @@ from gaitjax.sampling.gei_augmentation import to_unit_range
 from gaitjax.storage import atomic_write
 from gaitjax.training.task import apply_training
 
-# By norm, relative to PyTorch's in float64. PyTorch's own float32 gradients are off by about 3e-3.
+# By norm, relative to PyTorch's in float64.
 LIMITS = {
     "outputs": 1e-4,
     "outputs in training": 1e-3,
     "running statistics": 1e-4,
     "gradients": 1e-2,
 }
+# Rounding switches some ReLUs, so float32 gradients are off by 1e-2 or more in PyTorch too. Their
+# limit is at least this many times PyTorch's own error on the same weights.
+ROUNDING_MARGIN = 4
 
 
 class Comparison(NamedTuple):
     differences: dict[str, float]
+    limits: dict[str, float]
 
     @property
     def agrees(self) -> bool:
-        return all(self.differences[name] <= LIMITS[name] for name in self.differences)
+        return all(self.differences[name] <= self.limits[name] for name in self.differences)
 
     def summary(self) -> str:
         rows = [
-            [name, f"{gap:.1e}", f"{LIMITS[name]:.0e}"] for name, gap in self.differences.items()
+            [name, f"{gap:.1e}", f"{self.limits[name]:.1e}"]
+            for name, gap in self.differences.items()
         ]
         title = (
             f"gaitjax in float32 {'equals' if self.agrees else 'DIFFERS FROM'} PyTorch in float64"
@@ -71,17 +77,23 @@ def compare_torch(
             torch.save(twin.state_dict(), file)
 
     inputs, network = _walks(config), build_network(config)
-    twin, tensor = twin.double(), torch.tensor(inputs).double()
-    theirs: dict[str, Any] = {"outputs": twin.eval()(tensor).detach().numpy()}
-    weighting = np.random.default_rng(0).normal(size=theirs["outputs"].shape)
-    output = twin.train()(tensor)
-    output.backward(torch.tensor(weighting))
-    gradients = {
-        name: weight.grad for name, weight in twin.named_parameters() if weight.grad is not None
-    }
-    theirs["outputs in training"] = output.detach().numpy()
-    theirs["running statistics"] = weights.to_flax(twin.state_dict(), variables)["batch_stats"]
-    theirs["gradients"] = weights.to_flax(gradients, {"params": variables["params"]})["params"]
+    weighting = np.random.default_rng(0).normal(
+        size=jax.eval_shape(network.apply, variables, inputs).shape
+    )
+
+    def in_pytorch(dtype: torch.dtype) -> dict[str, Any]:
+        module, tensor = copy.deepcopy(twin).to(dtype), torch.tensor(inputs, dtype=dtype)
+        outputs = module.eval()(tensor).detach().numpy()
+        output = module.train()(tensor)
+        output.backward(torch.tensor(weighting, dtype=dtype))
+        gradients = {name: p.grad for name, p in module.named_parameters() if p.grad is not None}
+        found = (
+            outputs,
+            output.detach().numpy(),
+            weights.to_flax(module.state_dict(), variables)["batch_stats"],
+            weights.to_flax(gradients, {"params": variables["params"]})["params"],
+        )
+        return dict(zip(LIMITS, found, strict=True))
 
     def in_jax(variables: Variables) -> dict[str, Any]:
         output, pull_back, moved = jax.vjp(
@@ -94,7 +106,12 @@ def compare_torch(
 
     with jax.default_matmul_precision("highest"):
         ours = jax.jit(in_jax)(variables)
-    return Comparison({name: relative_difference(ours[name], theirs[name]) for name in LIMITS})
+    theirs = in_pytorch(torch.float64)
+    rounding = relative_difference(in_pytorch(torch.float32)["gradients"], theirs["gradients"])
+    return Comparison(
+        {name: relative_difference(ours[name], theirs[name]) for name in LIMITS},
+        LIMITS | {"gradients": max(LIMITS["gradients"], ROUNDING_MARGIN * rounding)},
+    )
 
 
 def relative_difference(ours: Any, theirs: Any) -> float:

@@ -20,6 +20,11 @@ def test_csp_and_xbn_equal_their_twin(tmp_path):
     assert not twin.load_state_dict(torch.load(tmp_path / "twin.pth")).missing_keys
 
 
+def test_rounding_in_the_full_size_network_is_not_reported_as_a_difference():
+    comparison = gaitjax.compare_torch("gaitgraph_csp_xbn")
+    assert comparison.agrees and comparison.limits["gradients"] < 0.1, comparison.summary()
+
+
 def test_the_twin_is_gaitgraph_and_weights_convert_both_ways(shared, tmp_path):
     gaitjax.import_torch(shared / "data/gaitgraph_resgcn-n39-r8_coco_seq_60.pth", tmp_path)
     model, reference = (
