@@ -90,6 +90,10 @@ def row_major(x: Shaped[Array, "*shape"]) -> Shaped[Array, "*shape"]:
     return with_layout_constraint(x, Layout(tuple(range(x.ndim)))) if on_cpu() else x
 
 
+def stored(x: Shaped[Array, "*shape"]) -> Shaped[Array, "*shape"]:
+    return kept(row_major(x))
+
+
 def for_each(value: np.ndarray | np.generic) -> Shaped[np.ndarray, "local ..."]:
     """A small argument that is the same on every device."""
     return np.broadcast_to(value, (jax.local_device_count(), *np.shape(value)))

@@ -8,13 +8,11 @@ into the product that it was taken out of.
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float
 
 from gaitjax import devices
 from gaitjax.layers import winograd
+from gaitjax.layers.pixels import Images, Kernel, padded_blocks, regroup, taps_of_blocks
 
-Images = Float[Array, "batch height width channels"]
-Kernel = Float[Array, "size size narrow wide"]
 # From this many input channels on, fewer multiplications repay more passes over the data.
 WINOGRAD_FROM_CHANNELS = 64
 
@@ -35,20 +33,12 @@ def plain_transposed(y: Images, kernel: Kernel) -> Images:
     return jax.lax.conv_transpose(y, kernel, (stride, stride), "SAME", transpose_kernel=True)
 
 
-def _regroup(x: Array, shape: tuple[int, ...], result: tuple[int, ...], axis: int) -> Array:
-    """Moves between pixels and 2 × 2 blocks of them, on which stride 2 is stride 1."""
-    return x.reshape(shape).swapaxes(axis, axis + 1).reshape(result)
-
-
 def _kernel_gradient(x: Images, gradient: Images, kernel: Kernel) -> Kernel:
     """One matrix product per tap, over blocks of stride × stride pixels."""
-    batch, height, width, wide = gradient.shape
+    _, height, width, wide = gradient.shape
     stride = _stride(kernel)
     taps = len(kernel) // stride
-    rows, columns = height + taps - 1, width + taps - 1
-    padded = jnp.pad(x, ((0, 0), (1, 1), (1, 1), (0, 0)))
-    blocks = _regroup(padded, (batch, rows, stride, columns, -1), (batch, rows, columns, -1), 2)
-    blocks, gradient = devices.kept(blocks), gradient.reshape(-1, wide)
+    blocks, gradient = devices.kept(padded_blocks(x, stride)), gradient.reshape(-1, wide)
     shifted = [
         blocks[:, a : a + height, b : b + width].reshape(len(gradient), -1)
         for a in range(taps)
@@ -60,14 +50,14 @@ def _kernel_gradient(x: Images, gradient: Images, kernel: Kernel) -> Kernel:
     else:
         by_channel = devices.kept(gradient.T)
         by_tap = jnp.stack(devices.kept([by_channel @ inputs for inputs in shifted])).swapaxes(1, 2)
-    return _regroup(by_tap, (taps, taps, stride, -1), kernel.shape, 1)
+    return regroup(by_tap, (taps, taps, stride, -1), kernel.shape, 1)
 
 
 def _transposed(y: Images, kernel: Kernel) -> Images:
     if _stride(kernel) == 1:
         return plain_convolution(y, devices.kept(kernel[::-1, ::-1].swapaxes(2, 3)))
     batch, height, width, wide = y.shape
-    by_tap = _regroup(kernel, (2, 2, 2, -1), (2, 2, -1, wide), 1)
+    by_tap = taps_of_blocks(kernel)
     blocks = sum(
         jnp.pad(
             (y.reshape(-1, wide) @ by_tap[a, b].T).reshape(batch, height, width, -1),
@@ -78,7 +68,7 @@ def _transposed(y: Images, kernel: Kernel) -> Images:
     )
     padded_shape = (batch, 2 * height + 2, 2 * width + 2, -1)
     blocks = devices.kept(jnp.asarray(blocks))
-    padded = _regroup(blocks, (batch, height + 1, width + 1, 2, -1), padded_shape, 2)
+    padded = regroup(blocks, (batch, height + 1, width + 1, 2, -1), padded_shape, 2)
     return padded[:, 1:-1, 1:-1]
 
 

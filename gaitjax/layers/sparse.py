@@ -44,7 +44,7 @@ def _backward(
         a[:, rows].astype(matrix.dtype) * b[:, columns]
         for a, b in zip(jnp.split(gradient, parts), jnp.split(x, parts), strict=True)
     )
-    products = devices.kept(devices.row_major(jnp.asarray(products)))
+    products = devices.stored(jnp.asarray(products))
     entries = products.reshape(len(products), -1).sum(0).reshape(len(rows), -1).sum(1)
     by_matrix = jnp.zeros_like(matrix).at[rows, columns].set(entries)
     return by_matrix, sparse_product(pattern.T, matrix.T, gradient)

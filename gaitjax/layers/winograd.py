@@ -9,14 +9,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from gaitjax import devices
-
-Images = Float[Array, "batch height width channels"]
-Kernel = Float[Array, "4 4 narrow wide"]
-
-
-def _stored(x: Array) -> Array:
-    return devices.kept(devices.row_major(x))
+from gaitjax.devices import stored
+from gaitjax.layers.pixels import Images, Kernel, padded_blocks, taps_of_blocks
 
 
 @jax.custom_vjp
@@ -29,7 +23,7 @@ def _times_backward(inputs: tuple[Array, Array], gradient: Array) -> tuple[Array
     # Transposes whichever is smaller: the weights, or the gradient and then the result.
     if len(tiles) >= weights.shape[1]:
         return gradient @ weights.T, tiles.T @ gradient
-    return _stored(weights @ _stored(gradient.T)).T, tiles.T @ gradient
+    return stored(weights @ stored(gradient.T)).T, tiles.T @ gradient
 
 
 _times.defvjp(lambda *inputs: (_times(*inputs), inputs), _times_backward)
@@ -54,20 +48,17 @@ def convolution(x: Images, kernel: Kernel) -> Images:
     """The height and the width must be multiples of 4."""
     batch, height, width, narrow = x.shape
     wide = kernel.shape[-1]
-    padded = jnp.pad(_stored(x), ((0, 0), (1, 1), (1, 1), (0, 0)))
-    blocks = padded.reshape(batch, height // 2 + 1, 2, width // 2 + 1, -1).swapaxes(2, 3)
-    blocks = _stored(blocks.reshape(*blocks.shape[:3], -1))
-    taps = kernel.reshape(2, 2, 2, -1).swapaxes(1, 2).reshape(2, 2, -1, wide)
+    blocks, taps = stored(padded_blocks(stored(x), 2)), taps_of_blocks(kernel)
 
     def along_width(blocks: Array, taps: Array) -> Float[Array, "tiles 2 wide"]:
         m = [
-            _stored(_times(_stored(d.reshape(-1, 4 * narrow)), _stored(g)))
+            stored(_times(stored(d.reshape(-1, 4 * narrow)), stored(g)))
             for d, g in zip(_differences(blocks, 2), _sums(taps), strict=True)
         ]
         return jnp.stack(_neighbours_added(m), 1).reshape(-1, width // 2, wide)
 
     rows = _neighbours_added(list(map(along_width, _differences(blocks, 1), _sums(taps))))
-    return _stored(jnp.stack(rows, 1).reshape(batch, height // 2, width // 2, wide))
+    return stored(jnp.stack(rows, 1).reshape(batch, height // 2, width // 2, wide))
 
 
 def transposed(y: Images, kernel: Kernel) -> Images:

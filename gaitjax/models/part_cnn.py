@@ -5,8 +5,9 @@ import jax.numpy as jnp
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
-from gaitjax.layers.convolution import Conv, Images
+from gaitjax.layers.convolution import Conv
 from gaitjax.layers.normalisation import BatchNorm, unit_length
+from gaitjax.layers.pixels import Images
 from gaitjax.layers.pointwise import he_normal
 
 # Aligned bodies leave these columns on each side almost empty.
