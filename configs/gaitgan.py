@@ -6,9 +6,8 @@ Published on CASIA-B, NM / BG / CL: cross-view 57.2 / 35.6 / 20.4, and
 identical view 98.8 / 72.7 / 41.5.
 """
 
-from ml_collections import ConfigDict
-
 from gaitjax.configs._common import run_config
+from ml_collections import ConfigDict
 
 
 def get_config() -> ConfigDict:

@@ -5,9 +5,8 @@
 Published on CASIA-B, cross-view NM / BG / CL: 87.7 / 74.8 / 66.3.
 """
 
-from ml_collections import ConfigDict
-
 from gaitjax.configs._common import run_config
+from ml_collections import ConfigDict
 
 
 def get_config() -> ConfigDict:
@@ -19,7 +18,7 @@ def get_config() -> ConfigDict:
     config.model.graph = "column"  # "symmetric" is the paper's equation 1.
     # Each is "batch", "group", "layer", "instance", or a Flax module class of your own.
     config.model.norm = ConfigDict(
-        dict.fromkeys(("input", "down", "middle", "up"), "batch"), type_safe=False
+        dict.fromkeys(("input", "down", "middle", "up", "other"), "batch"), type_safe=False
     )
     config.model.groups = 32
     config.model.input_groups = 1

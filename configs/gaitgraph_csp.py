@@ -5,9 +5,8 @@
 Published on CASIA-B, cross-view NM / BG / CL: 88.3 / 76.7 / 68.9.
 """
 
-from ml_collections import ConfigDict
-
 from gaitjax.configs import gaitgraph
+from ml_collections import ConfigDict
 
 
 def get_config() -> ConfigDict:

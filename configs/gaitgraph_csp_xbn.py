@@ -5,9 +5,8 @@
 Published on CASIA-B, cross-view NM / BG / CL: 90.0 / 77.9 / 70.5.
 """
 
-from ml_collections import ConfigDict
-
 from gaitjax.configs import gaitgraph_csp
+from ml_collections import ConfigDict
 
 
 def get_config() -> ConfigDict:

@@ -5,9 +5,8 @@
 Published on CASIA-B, cross-view NM / BG / CL: 88.2 / 76.6 / 69.6.
 """
 
-from ml_collections import ConfigDict
-
 from gaitjax.configs import gaitgraph_csp_xbn
+from ml_collections import ConfigDict
 
 
 def get_config() -> ConfigDict:

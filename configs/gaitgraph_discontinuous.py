@@ -5,9 +5,8 @@
 Published on CASIA-B, cross-view NM / BG / CL: 73.9 / 62.0 / 54.1.
 """
 
-from ml_collections import ConfigDict
-
 from gaitjax.configs import gaitgraph
+from ml_collections import ConfigDict
 
 
 def get_config() -> ConfigDict:

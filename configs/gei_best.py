@@ -5,9 +5,8 @@
 This size is for a GPU. docs/results.md has the scores of `gei_best_cpu`.
 """
 
-from ml_collections import ConfigDict
-
 from gaitjax.configs._common import metric_learning_config
+from ml_collections import ConfigDict
 
 
 def get_config() -> ConfigDict:

@@ -5,9 +5,8 @@
 docs/results.md has its scores and run time.
 """
 
-from ml_collections import ConfigDict
-
 from gaitjax.configs import gei_best
+from ml_collections import ConfigDict
 
 
 def get_config() -> ConfigDict:

@@ -5,9 +5,8 @@
 docs/results.md has its scores on kinect-views, and its run time.
 """
 
-from ml_collections import ConfigDict
-
 from gaitjax.configs._common import metric_learning_config
+from ml_collections import ConfigDict
 
 
 def get_config() -> ConfigDict:

@@ -6,9 +6,8 @@ The paper's headline, 98.32 on CASIA-B, is the identical-view NM rate. docs/resu
 beside the measured cross-view rates.
 """
 
-from ml_collections import ConfigDict
-
 from gaitjax.configs import gaitgan
+from ml_collections import ConfigDict
 
 
 def get_config() -> ConfigDict:

@@ -6,9 +6,8 @@ It is matched like Slack-GAN, on the images that it generates. This size is for 
 docs/results.md has the scores of `slack_gan_plus_cpu`.
 """
 
-from ml_collections import ConfigDict
-
 from gaitjax.configs import slack_gan
+from ml_collections import ConfigDict
 
 
 def get_config() -> ConfigDict:

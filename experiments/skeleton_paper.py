@@ -137,7 +137,7 @@ EXPERIMENT = Experiment(
         Quoted("Table 8 as published", TABLE_8, "On six volunteers whom its authors filmed."),
     ),
     figures={
-        "skeletons": "Figure 2",
+        "keypoints": "Figure 2",
         "accuracy": "Figure 9 (a-c)",
         "losses": "Figure 9 (d)",
         "per_view": "Figure 10",

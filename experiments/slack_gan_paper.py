@@ -53,7 +53,7 @@ EXPERIMENT = Experiment(
         PerView("Table 7: cross-view, 24 training subjects", ["slack_gan_24"]),
     ),
     figures={
-        "silhouettes": "Figure 1",
+        "gei": "Figure 1",
         "losses": "Figures 5 and 6",
         "generated": "Figure 7",
         "bars": "Figures 8 and 9",

@@ -1,17 +1,23 @@
 """Gait recognition in JAX. Each command is a function here, imported when it is first used."""
 
 import importlib
+import os
 from typing import Any
+
+# In a clone, configs/, experiments/ and tfds_builders/ stand beside this package, not in it.
+if not os.path.isdir(os.path.join(__path__[0], "configs")):
+    __path__.append(os.path.dirname(__path__[0]))
 
 _HOMES = {
     "GaitjaxError": "errors",
+    "tune_process": "kernels.process",
     "demo": "workflows.demo",
     "prepare": "datasets",
     "load_dataset": "datasets",
     "load_config": "runs.config",
     "train": "workflows.training",
     "evaluate": "workflows.evaluation",
-    "format_results": "evaluation.tables",
+    "format_results": "evaluation.text",
     "import_torch": "runs",
     "load_model": "runs",
     "embed": "workflows.embedding",

@@ -10,7 +10,6 @@ import pytest
 from hypothesis import settings
 
 import gaitjax
-from gaitjax import runtime
 from gaitjax.data.dataset import Labels
 
 # Tiny models take far longer to compile than to run. Commands that tests start inherit this.
@@ -30,7 +29,7 @@ def own_home(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         for variable in ("TFDS_DATA_DIR", "XDG_CACHE_HOME", "XDG_DATA_HOME"):
             patch.setenv(variable, str(home / variable.lower()))
-        runtime.tune_process()
+        gaitjax.tune_process()
         yield home
 
 
@@ -103,9 +102,17 @@ def shared():
     return Path(folder).resolve()
 
 
+def pytest_runtest_setup(item):
+    for marker in item.iter_markers("extra"):
+        pytest.importorskip(*marker.args)
+
+
 def pytest_sessionfinish(session):
     """Where the reference data exists, a skipped test is a check that silently did not run."""
     reporter = session.config.pluginmanager.get_plugin("terminalreporter")
     strict = os.environ.get("CI") and os.environ.get("GAITJAX_TEST_DATA")
-    if strict and reporter and reporter.stats.get("skipped"):
+    skipped = reporter.stats.get("skipped", []) if reporter else []
+    if session.config.getoption("markexpr") != "extra":
+        skipped = [test for test in skipped if "could not import" not in str(test.longrepr)]
+    if strict and skipped:
         session.exitstatus = pytest.ExitCode.TESTS_FAILED

@@ -7,9 +7,9 @@ from PIL import Image
 
 from gaitjax.data import synthetic
 from gaitjax.data.gei import gait_energy_image
-from gaitjax.data.pose_csv import write_pose_csv
 from gaitjax.errors import GaitjaxError
 from gaitjax.inputs import read_walks
+from gaitjax.io.pose_csv import write_pose_csv
 
 POSES = synthetic.keypoint_walk(1, "nm", 1, 90)
 FRAMES = synthetic.silhouettes(1, "nm", 1, 90)[25:37]

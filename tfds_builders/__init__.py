@@ -1,4 +1,4 @@
-"""One TensorFlow Datasets builder per dataset. `gaitjax.datasets.prepare` runs them."""
+"""One TensorFlow Datasets builder per dataset. Importing this registers them with TFDS."""
 
 from gaitjax.tfds_builders.base import WalkBuilder
 from gaitjax.tfds_builders.casia_a import CasiaA

@@ -2,40 +2,30 @@
 
 import abc
 import contextlib
-import io
+import itertools
+import tempfile
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, ClassVar, get_args
+from typing import Any, ClassVar
 
 import tensorflow_datasets as tfds
+from gaitjax.tfds_builders import beam
+from gaitjax.tfds_builders.options import Options, read_protocol
+from gaitjax.tfds_builders.records import Job, Record, RecordWriter, example, features
+from gaitjax.tfds_builders.summary import summary
 
-from gaitjax.data.recordings import as_in_archives
-from gaitjax.data.walk import Camera, Kind, Skipped
+from gaitjax.data.walk import Kind, Skipped
 from gaitjax.errors import GaitjaxError
 from gaitjax.inputs import Reader
+from gaitjax.io import tfds_files
+from gaitjax.io.recordings import as_in_archives
+from gaitjax.modalities import MODALITIES
+from gaitjax.modalities.base import Reading
 from gaitjax.progress import progress
-from gaitjax.tfds_builders import beam
-from gaitjax.tfds_builders.records import Job, Record, RecordWriter, example, features
 
 _SPLIT = "walks"
-
-
-@dataclass(frozen=True)
-class Request:
-    """What to build, under which name. The options are those of `gaitjax.datasets.prepare`."""
-
-    name: str
-    kind: Kind
-    source: Path | None
-    scratch: Path
-    cycles: bool
-    backend: str
-    camera: Camera | None
-    people: int | None
-    beam_workers: int
-    beam_options: Sequence[str]
 
 
 class _OfflineInfo(tfds.core.DatasetInfo):
@@ -46,73 +36,102 @@ class _OfflineInfo(tfds.core.DatasetInfo):
 class WalkBuilder(tfds.core.GeneratorBasedBuilder, abc.ABC):
     """A dataset of walks in one split, "walks": protocols say who is for training.
 
-    A subclass lists its jobs, and says where its source comes from. Builders stay out of TFDS's
-    registry, so that `tfds.data_source(name)` opens the stored files.
+    A subclass lists its jobs, and says where its source comes from.
     """
 
-    BUILDER_CONFIGS = tuple(tfds.core.BuilderConfig(name=kind) for kind in get_args(Kind))
+    BUILDER_CONFIGS = tuple(tfds.core.BuilderConfig(name=kind) for kind in MODALITIES)
+    MANUAL_DOWNLOAD_INSTRUCTIONS: str | None = "Give the SOURCE of `gaitjax prepare`."
     name: str  # TFDS derives it from the class's name.
     DESCRIPTION: ClassVar[str]
     CITATION: ClassVar[str] = ""
     # By kind: what SOURCE is, and where to get it.
-    SOURCES: ClassVar[dict[Kind, str]]
+    SOURCES: ClassVar[dict[Kind, str]] = {}
 
-    def __init_subclass__(cls) -> None:
-        with tfds.core.registered.skip_registration():
-            super().__init_subclass__()
-
-    def __init__(self, request: Request, *, data_dir: Path, version: str) -> None:
-        self.request = request
-        self._skipped_here: list[Skipped] = []
-        self.family: str = self.name
-        self.is_renamed = request.name != self.family
-        self._uses_beam = bool(request.beam_workers or request.beam_options)
-        self._beam_notes = request.scratch / "beam-notes"
-        self.name = request.name
-        self.VERSION = tfds.core.Version(version)
-        super().__init__(data_dir=data_dir, config=request.kind, file_format="array_record")
+    def __init__(
+        self,
+        *,
+        config: Any = None,
+        data_dir: str | Path | None = None,
+        version: str | None = None,
+        file_format: Any = None,
+        **options: Any,
+    ) -> None:
+        """With no `version`, it opens the newest build in `data_dir`."""
+        if getattr(file_format, "value", file_format) not in (None, "array_record"):
+            raise GaitjaxError(f"Walks are stored as array_record, not as {file_format}.")
+        self.options = Options(**options)
+        self.kind: Kind = getattr(config, "name", config) or next(iter(MODALITIES))
+        self.family, self.name = self.name, self.options.stored_name or self.name
+        self.is_renamed = self.name != self.family
+        self._uses_beam = bool(self.options.beam_workers or self.options.beam_options)
+        root = tfds_files.data_root(data_dir)
+        stored = [path.name for path in tfds_files.versions(root / self.name / self.kind)]
+        newest = stored[-1] if stored else f"{tfds_files.FORMAT}.0.0"
+        self.VERSION = tfds.core.Version(newest if "*" in str(version or "*") else version)
+        super().__init__(data_dir=root, config=self.kind, file_format="array_record")
 
     @abc.abstractmethod
     def jobs(self) -> list[Job]:
-        """One job per recording."""
+        """One job per recording. Archives may be unpacked below `self.scratch`."""
 
-    def build(self) -> Path:
-        """Writes the dataset, and returns its folder. `skipped` then lists what is not in it."""
-        request = self.request
-        config = tfds.download.DownloadConfig(try_download_gcs=False)
-        # TFDS would report a download, on standard output, and name the draft's folder.
-        tfds.disable_progress_bar()
-        with contextlib.redirect_stdout(io.StringIO()), contextlib.ExitStack() as stack:
+    def protocol_file(self) -> str | Path | None:
+        return self.options.protocol
+
+    @classmethod
+    def source_for(cls, kind: Kind) -> str:
+        return cls.SOURCES.get(kind, f"{MODALITIES[kind].takes}.")
+
+    def download_and_prepare(self, *, download_config: Any = None, **others: Any) -> None:
+        config = replace(download_config or tfds.download.DownloadConfig(), try_download_gcs=False)
+        if self._uses_beam:
+            config.beam_options = beam.options(self.options.beam_workers, self.options.beam_options)
+        if self.MANUAL_DOWNLOAD_INSTRUCTIONS and config.manual_dir and not self.options.source:
+            self.options = replace(self.options, source=config.manual_dir)
+        self.options.check(self.kind, synthetic=not self.MANUAL_DOWNLOAD_INSTRUCTIONS)
+        super().download_and_prepare(download_config=config, **others)
+
+    def _download_and_prepare(self, dl_manager: Any, download_config: Any) -> None:
+        draft, stated = Path(self.data_dir), read_protocol(self.protocol_file())
+        with contextlib.ExitStack() as stack:
+            self.scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=draft)))
+            self._skipped_here: list[Skipped] = []
+            self._beam_notes = self.scratch / "beam-notes"
             if self._uses_beam:
-                config.beam_options = beam.options(request.beam_workers, request.beam_options)
                 stack.enter_context(beam.plain_errors(self._beam_notes, self._nothing_kept))
-            self.download_and_prepare(download_config=config)
-        return Path(self.data_dir)
+            super()._download_and_prepare(dl_manager, download_config)
+            metadata = {
+                "builder": f"{self.family}/{self.kind}",
+                "protocol": stated,
+                "cycles": self.options.cycles,
+                **summary(draft, self.info.splits.total_num_examples),
+                "skipped": self.skipped,
+            }
+        tfds_files.write_metadata(draft, metadata)
 
     @property
     def skipped(self) -> list[Skipped]:
         found = [*self._skipped_here, *beam.skipped_in(self._beam_notes)]
-        return sorted(as_in_archives(found, self.request.scratch))
+        return sorted(as_in_archives(found, self.scratch))
 
     @property
     def source(self) -> Path:
-        if self.request.source is None:
-            kind = self.request.kind
-            raise GaitjaxError(f"{self.family}/{kind} needs a SOURCE: {self.SOURCES[kind]}")
-        return self.request.source
+        if not self.options.source:
+            raise GaitjaxError(
+                f"{self.family}/{self.kind} needs a SOURCE: {self.source_for(self.kind)}"
+            )
+        return self.options.source
 
     @property
     def reader(self) -> Reader:
-        request = self.request
-        reader = Reader(request.kind, cycles=request.cycles, backend=request.backend)
-        return reader.filmed_by(request.camera)
+        reading = Reading(self.options.cycles, backend=self.options.backend)
+        return Reader(self.kind, reading).filmed_by(self.options.camera)
 
     def _info(self) -> tfds.core.DatasetInfo:
         return _OfflineInfo(
             builder=self,
             description="Walks prepared by gaitjax." if self.is_renamed else self.DESCRIPTION,
             citation="" if self.is_renamed else self.CITATION,
-            features=features(self.request.kind),
+            features=features(self.kind),
         )
 
     def _example_writer(self) -> RecordWriter:
@@ -124,7 +143,9 @@ class WalkBuilder(tfds.core.GeneratorBasedBuilder, abc.ABC):
     def _generate_examples(self) -> Any:
         if not (jobs := self.jobs()):
             raise self._nothing_kept()
-        return beam.examples(jobs, self._beam_notes) if self._uses_beam else self._run_here(jobs)
+        if self._uses_beam:
+            return beam.examples(jobs, self.kind, self._beam_notes)
+        return self._run_here(jobs)
 
     def _generate_splits(self, dl_manager: Any, download_config: Any) -> list[tfds.core.SplitInfo]:
         """Without Beam, one shard in order: TFDS's shuffling needs TensorFlow above 1 GB."""
@@ -133,7 +154,8 @@ class WalkBuilder(tfds.core.GeneratorBasedBuilder, abc.ABC):
         sizes = []
 
         def serialized() -> Iterator[tuple[str, bytes]]:
-            for name, values in self._generate_examples():
+            limit = download_config.max_examples_per_split
+            for name, values in itertools.islice(self._generate_examples(), limit):
                 record = self.info.features.serialize_example(values)
                 sizes.append(len(record))
                 yield name, record
@@ -153,7 +175,7 @@ class WalkBuilder(tfds.core.GeneratorBasedBuilder, abc.ABC):
                     by_name[outcome.walk.name].append(outcome)
         kept = 0
         for name in sorted(by_name):
-            result = example(name, by_name.pop(name))
+            result = example(self.kind, name, by_name.pop(name))
             if isinstance(result, Skipped):
                 self._skipped_here.append(result)
             else:

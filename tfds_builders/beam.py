@@ -11,10 +11,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from gaitjax.data.walk import Skipped
-from gaitjax.errors import GaitjaxError
-from gaitjax.storage import read_json, write_json
 from gaitjax.tfds_builders.records import Job, Record, example
+from tensorflow_datasets.core import utils
+
+from gaitjax.data.walk import Kind, Skipped
+from gaitjax.errors import GaitjaxError
+from gaitjax.io.storage import read_json, write_json
 
 
 def options(workers: int, flags: Sequence[str]) -> Any:
@@ -28,7 +30,7 @@ def options(workers: int, flags: Sequence[str]) -> Any:
     return PipelineOptions([*local, f"--direct_num_workers={max(workers, 1)}", *flags])
 
 
-def examples(jobs: list[Job], notes: Path) -> Any:
+def examples(jobs: list[Job], kind: Kind, notes: Path) -> Any:
     """A transform that gives (name, example) pairs."""
     import apache_beam as beam
 
@@ -36,7 +38,7 @@ def examples(jobs: list[Job], notes: Path) -> Any:
         beam.Create(jobs)
         | "Read" >> beam.FlatMap(_run, notes)
         | beam.GroupByKey()
-        | "Merge copies" >> beam.FlatMap(_merge, notes)
+        | "Merge copies" >> beam.FlatMap(_merge, kind, notes)
     )
 
 
@@ -50,7 +52,8 @@ def plain_errors(notes: Path, nothing_kept: Callable[[], GaitjaxError]) -> Itera
     disabled = logging.root.manager.disable
     logging.disable(logging.ERROR)
     try:
-        yield
+        with utils.temporary_assignment(utils.tqdm_utils, "_active", False):
+            yield
     except Exception as error:
         for path in notes.glob("*.fault"):
             raise GaitjaxError(read_json(path)) from error
@@ -75,9 +78,11 @@ def _run(job: Job, notes: Path) -> Iterator[tuple[str, Record]]:
         raise
 
 
-def _merge(group: tuple[str, Iterable[Record]], notes: Path) -> Iterator[tuple[str, Any]]:
+def _merge(
+    group: tuple[str, Iterable[Record]], kind: Kind, notes: Path
+) -> Iterator[tuple[str, Any]]:
     name, records = group
-    result = example(name, records)
+    result = example(kind, name, records)
     if isinstance(result, Skipped):
         _note(notes, "skipped", result)
     else:

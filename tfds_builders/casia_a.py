@@ -3,12 +3,13 @@
 from dataclasses import replace
 from typing import ClassVar
 
-from gaitjax.data.names import casia_a_label
-from gaitjax.data.walk import Kind
 from gaitjax.tfds_builders.base import WalkBuilder
 from gaitjax.tfds_builders.casia_b import CASIA_PAGE
 from gaitjax.tfds_builders.layouts import Layout
 from gaitjax.tfds_builders.records import Job
+
+from gaitjax.data.names import casia_a_label
+from gaitjax.data.walk import Kind
 
 
 class CasiaA(WalkBuilder):
@@ -25,6 +26,6 @@ class CasiaA(WalkBuilder):
 
     def jobs(self) -> list[Job]:
         # Walks go both ways, and not in the same order for everyone.
-        reader = replace(self.reader, leftward=True)
-        layout = Layout(casia_a_label, "fyc-00_1 or fyc/00_1", reader, self.request.camera)
-        return layout.jobs(self.source, self.request.scratch)
+        reader = replace(self.reader, reading=self.reader.reading._replace(leftward=True))
+        layout = Layout(casia_a_label, "fyc-00_1 or fyc/00_1", reader, self.options.camera)
+        return layout.jobs(self.source, self.scratch)

@@ -2,11 +2,12 @@
 
 from typing import ClassVar
 
-from gaitjax.data.names import casia_b_label
-from gaitjax.data.walk import CASIA_B_CAMERA, Kind
 from gaitjax.tfds_builders.base import WalkBuilder
 from gaitjax.tfds_builders.layouts import Layout
 from gaitjax.tfds_builders.records import Job
+
+from gaitjax.data.names import casia_b_label
+from gaitjax.data.walk import CASIA_B_CAMERA, Kind
 
 CASIA_PAGE = "http://www.cbsr.ia.ac.cn/english/Gait%20Databases.asp"
 
@@ -27,6 +28,6 @@ class CasiaB(WalkBuilder):
 
     def jobs(self) -> list[Job]:
         # Other data in this layout was filmed by another camera.
-        camera = self.request.camera or (None if self.is_renamed else CASIA_B_CAMERA)
+        camera = self.options.camera or (None if self.is_renamed else CASIA_B_CAMERA)
         layout = Layout(casia_b_label, "001-nm-01-090 or 001/nm-01/090", self.reader, camera)
-        return layout.jobs(self.source, self.request.scratch)
+        return layout.jobs(self.source, self.scratch)

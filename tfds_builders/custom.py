@@ -7,30 +7,35 @@ from functools import partial
 from pathlib import Path
 from typing import ClassVar
 
-from gaitjax.data.manifest import COLUMNS, Entry, read_manifest
-from gaitjax.data.recordings import Recording, find_recordings
-from gaitjax.data.walk import Kind, Skipped, frame_count
+from gaitjax.tfds_builders.base import WalkBuilder
+from gaitjax.tfds_builders.records import Job, Record, longest
+
+from gaitjax.data.walk import Kind, Skipped
 from gaitjax.errors import GaitjaxError
 from gaitjax.inputs import Reader
-from gaitjax.tfds_builders.base import WalkBuilder
-from gaitjax.tfds_builders.layouts import with_camera
-from gaitjax.tfds_builders.records import Job, Record, longest
+from gaitjax.io.manifest import COLUMNS, Entry, read_manifest
+from gaitjax.io.recordings import Recording, find_recordings
+from gaitjax.modalities import MODALITIES
 
 _MANIFEST = f"a manifest, which is a CSV file with the columns {', '.join(COLUMNS)}."
 
 
 class Custom(WalkBuilder):
     DESCRIPTION = "Walks labelled by a manifest."
-    SOURCES: ClassVar[dict[Kind, str]] = {"keypoints": _MANIFEST, "gei": _MANIFEST}
+    SOURCES: ClassVar[dict[Kind, str]] = dict.fromkeys(MODALITIES, _MANIFEST)
+
+    def protocol_file(self) -> str | Path | None:
+        beside = (self.source if self.source.is_dir() else self.source.parent) / "protocol.json"
+        return self.options.protocol or (beside if beside.is_file() else None)
 
     def jobs(self) -> list[Job]:
         manifest = self.source / "manifest.csv" if self.source.is_dir() else self.source
         by_path: dict[Path, list[Entry]] = defaultdict(list)
         for entry in read_manifest(manifest):
-            by_path[entry.path].append(replace(entry, camera=entry.camera or self.request.camera))
+            by_path[entry.path].append(replace(entry, camera=entry.camera or self.options.camera))
         jobs: list[Job] = []
         for path, entries in by_path.items():
-            recordings = find_recordings([path], self.request.scratch)
+            recordings = find_recordings([path], self.scratch)
             if len(recordings) != 1:
                 raise GaitjaxError(
                     f"{manifest} names {path}, which holds {len(recordings)} recordings. Give each "
@@ -50,9 +55,9 @@ def _read(reader: Reader, recording: Recording, entries: list[Entry]) -> Iterato
     walks, skipped = reader.read(recording)
     yield from skipped
     # The people in one video compete for its label, but walks in a table or ready-made GEIs do not.
-    are_tracks = recording.format != "table" and all(frame_count(walk) for walk in walks)
+    are_tracks = recording.format != "table" and all(walk.frame_count for walk in walks)
     for entry in entries if walks else ():
-        chosen = [with_camera(w, entry.camera) for w in walks if entry.clip in ("", w.name)]
+        chosen = [w.filmed_by(entry.camera) for w in walks if entry.clip in ("", w.name)]
         if len(chosen) == 1 or (chosen and are_tracks):
             yield from longest(entry.label.name, entry.label, chosen, str(recording.path))
         else:

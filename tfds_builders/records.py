@@ -10,18 +10,9 @@ import tensorflow_datasets as tfds
 from array_record.python.array_record_module import ArrayRecordWriter
 from tensorflow_datasets.core.writer import ExampleWriter
 
-from gaitjax.data.camera import to_camera
 from gaitjax.data.names import Label
-from gaitjax.data.walk import (
-    CASIA_B_CAMERA,
-    GEI_SIZE,
-    GeiWalk,
-    Kind,
-    Skipped,
-    Walk,
-    content_digest,
-    frame_count,
-)
+from gaitjax.data.walk import CASIA_B_CAMERA, Kind, Skipped, Walk
+from gaitjax.modalities import MODALITIES
 
 
 class Record(NamedTuple):
@@ -55,26 +46,22 @@ def _or_os_error(operation: Callable[..., None], *arguments: bytes) -> None:
 
 def features(kind: Kind) -> tfds.features.FeaturesDict:
     # TFDS needs TensorFlow for its Image feature, and is slow with tensors that are not bytes.
-    def tensor(shape: tuple[int | None, ...], dtype: type) -> tfds.features.Tensor:
-        return tfds.features.Tensor(shape=shape, dtype=dtype, encoding="bytes")
-
-    keypoints = {
-        "keypoints": tensor((None, 17, 3), np.float32),
-        "frames": tensor((None,), np.int64),
-        "has_camera": np.bool_,
+    own = {
+        name: tfds.features.Tensor(shape=shape, dtype=dtype, encoding="bytes") if shape else dtype
+        for name, (shape, dtype) in MODALITIES[kind].features.items()
     }
     return tfds.features.FeaturesDict(
         {
             **dict.fromkeys(("name", "person", "condition", "content"), np.str_),
             **dict.fromkeys(("walk", "view", "frame_count"), np.int64),
-            **({"gei": tensor((GEI_SIZE, GEI_SIZE), np.uint8)} if kind == "gei" else keypoints),
+            **own,
         }
     )
 
 
-def example(name: str, records: Iterable[Record]) -> dict[str, Any] | Skipped:
+def example(kind: Kind, name: str, records: Iterable[Record]) -> dict[str, Any] | Skipped:
     """The one example of all records with this name. Copies count once; rivals are refused."""
-    examples = {record.origin: _example(record) for record in records}
+    examples = {record.origin: _example(kind, record) for record in records}
     first, *others = examples.values()
     if any(other["content"] != first["content"] for other in others):
         places = " and ".join(sorted(examples))
@@ -84,27 +71,19 @@ def example(name: str, records: Iterable[Record]) -> dict[str, Any] | Skipped:
 
 def longest(name: str, label: Label, walks: list[Walk], origin: str) -> Iterator[Record | Skipped]:
     """A label is for one walker: the one who is in view longest, if a recording shows several."""
-    for rank, walk in enumerate(sorted(walks, key=lambda walk: -frame_count(walk))):
+    for rank, walk in enumerate(sorted(walks, key=lambda walk: -walk.frame_count)):
         reason = f"Someone else in {origin} is in view for longer, and counts as {label.person}."
         yield (
             Skipped(walk.name, reason) if rank else Record(label, replace(walk, name=name), origin)
         )
 
 
-def _example(record: Record) -> dict[str, Any]:
-    walk = record.walk
-    arrays: dict[str, Any]
-    if isinstance(walk, GeiWalk):
-        arrays = {"gei": walk.gei}
-    else:
-        walk = to_camera(walk, CASIA_B_CAMERA)
-        values = np.asarray(walk.keypoints, np.float32)
-        frames = np.asarray(walk.frames, np.int64)
-        arrays = {"keypoints": values, "frames": frames, "has_camera": walk.camera is not None}
+def _example(kind: Kind, record: Record) -> dict[str, Any]:
+    walk = record.walk.as_seen_by(CASIA_B_CAMERA)
     return {
         "name": walk.name,
         **record.label._asdict(),
-        "frame_count": frame_count(walk),
-        "content": content_digest(walk)[:32],
-        **arrays,
+        "frame_count": walk.frame_count,
+        "content": walk.digest[:32],
+        **MODALITIES[kind].stored(walk),
     }

@@ -14,10 +14,11 @@ from importlib import metadata
 from subprocess import PIPE, STDOUT
 from typing import Any, NamedTuple
 
-from gaitjax.errors import GaitjaxError, check_among
-from gaitjax.evaluation.tables import text_table
 from gaitjax.experiments.pytorch import contenders as timed
 from gaitjax.experiments.pytorch.availability import require_torch
+
+from gaitjax.errors import GaitjaxError, check_among
+from gaitjax.evaluation.text import text_table
 
 logger = logging.getLogger(__name__)
 CONTENDERS = ("gaitjax", "eager", "tuned")

@@ -6,20 +6,21 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
+from gaitjax.experiments.pytorch.availability import require_torch
 from ml_collections import ConfigDict
 
-from gaitjax import runtime
-from gaitjax.data import synthetic
+from gaitjax import kernels
 from gaitjax.errors import GaitjaxError
-from gaitjax.evaluation.tables import text_table
-from gaitjax.experiments.pytorch.availability import require_torch
+from gaitjax.evaluation.text import text_table
+from gaitjax.io.storage import atomic_write
+from gaitjax.modalities import MODALITIES
 from gaitjax.runs import load_model
 from gaitjax.runs.config import code_fields, config_names, load_config, stored_form
 from gaitjax.runs.networks import Variables, build_network, example_input, input_kind
+from gaitjax.runs.settings import Settings
 from gaitjax.runs.validation import check_config
-from gaitjax.sampling.gei_augmentation import to_unit_range
-from gaitjax.storage import atomic_write
 from gaitjax.training.task import apply_training
 
 # By norm, relative to PyTorch's in float64.
@@ -65,7 +66,6 @@ def compare_torch(
     """
     require_torch()
     import torch
-
     from gaitjax.experiments.pytorch import twins, weights
 
     config, variables = _model(str(model), {**(overrides or {}), "precision": "float32"})
@@ -76,7 +76,7 @@ def compare_torch(
         with atomic_write(Path(export).expanduser()) as file:
             torch.save(twin.state_dict(), file)
 
-    inputs, network = _walks(config), build_network(config)
+    inputs, network = _walks(config), build_network(Settings(config))
     weighting = np.random.default_rng(0).normal(
         size=jax.eval_shape(network.apply, variables, inputs).shape
     )
@@ -101,11 +101,11 @@ def compare_torch(
             variables["params"],
             has_aux=True,
         )
-        found = (network.apply(variables, inputs), output, moved["batch_stats"])
+        found = (kernels.fast(network.apply)(variables, inputs), output, moved["batch_stats"])
         return dict(zip(LIMITS, (*found, *pull_back(weighting.astype(np.float32))), strict=True))
 
     with jax.default_matmul_precision("highest"):
-        ours = jax.jit(in_jax)(variables)
+        ours = kernels.compiled(in_jax)(variables)
     theirs = in_pytorch(torch.float64)
     rounding = relative_difference(in_pytorch(torch.float32)["gradients"], theirs["gradients"])
     return Comparison(
@@ -120,7 +120,6 @@ def relative_difference(ours: Any, theirs: Any) -> float:
 
 
 def _model(name: str, overrides: Mapping[str, Any]) -> tuple[ConfigDict, Variables]:
-    runtime.tune_process()
     is_config = name in config_names() or ".py" in Path(name).suffix
     loaded = None if is_config else load_model(name, overrides=overrides)
     config = loaded.config if loaded else load_config(name, overrides)
@@ -140,15 +139,13 @@ def _model(name: str, overrides: Mapping[str, Any]) -> tuple[ConfigDict, Variabl
         deviation = np.prod(wanted.shape[:-1]) ** -0.5 if path[-1].key == "kernel" else 0.1
         return random.normal(0, deviation, wanted.shape).astype(np.float32)
 
-    shapes = jax.eval_shape(build_network(config).init, jax.random.key(0), example_input(config))
+    shapes = jax.eval_shape(
+        build_network(Settings(config)).init, jax.random.key(0), example_input(config)
+    )
     return config, jax.tree.map_with_path(drawn, shapes)
 
 
-def _walks(config: ConfigDict) -> Any:
-    takes = [(person, "nm", 1, 18 * person) for person in range(1, 9)]
-    if input_kind(config) == "gei":
-        return np.asarray(
-            to_unit_range(np.stack([synthetic.gei_walk(*take).gei for take in takes]))
-        )
-    shape = example_input(config).shape[1:]
-    return np.stack([np.resize(synthetic.keypoint_walk(*take).keypoints, shape) for take in takes])
+def _walks(config: ConfigDict) -> np.ndarray:
+    modality, shape = MODALITIES[input_kind(config)], example_input(config).shape[1:]
+    walks = [modality.synthetic(person, "nm", 1, 18 * person) for person in range(1, 9)]
+    return np.asarray(modality.as_input(jnp.stack([np.resize(w.values, shape) for w in walks])))

@@ -2,7 +2,6 @@
 
 import functools
 import json
-import resource
 import sys
 import time
 from collections.abc import Callable
@@ -12,7 +11,9 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from gaitjax.data.dataset import Dataset, Labels
-from gaitjax.data.walk import GEI_SIZE, Kind
+from gaitjax.data.walk import Kind
+from gaitjax.kernels import process
+from gaitjax.modalities import MODALITIES
 from gaitjax.runs.config import load_config
 from gaitjax.runs.networks import input_kind
 
@@ -34,10 +35,9 @@ Work = Callable[[int], object]
 
 def _random_walks(kind: Kind, frames: int) -> Dataset:
     random, number = np.random.default_rng(0), np.arange(_WALKS)
-    if kind == "gei":
-        arrays = list(random.integers(0, 256, (_WALKS, GEI_SIZE, GEI_SIZE), np.uint8))
-    else:
-        arrays = list(100 * random.random((_WALKS, frames, 17, 3), np.float32))
+    shape = (_WALKS, *MODALITIES[kind].example({"frames": frames}).shape[1:])
+    _, dtype = next(iter(MODALITIES[kind].features.values()))
+    arrays = list((256 * random.random(shape, np.float32)).astype(dtype))
     names, people, normal = (
         number.astype(str),
         (number % _PEOPLE).astype(str),
@@ -51,14 +51,13 @@ def _gaitjax(work: str, config: ConfigDict, walks: Dataset) -> tuple[Work, Calla
     """What `gaitjax train` and `gaitjax embed` run, with sampling and augmentation."""
     import jax
 
-    from gaitjax import runtime
     from gaitjax.runs import Model
     from gaitjax.runs.folder import RunRecord
     from gaitjax.training.objectives import make_task
     from gaitjax.training.steps import Stepper, initial_state
 
     jax.config.update("jax_enable_compilation_cache", False)
-    runtime.tune_process()
+    process.tune_process()
     task = make_task(config, walks)
     state = initial_state(task, 0)
 
@@ -80,8 +79,6 @@ def _pytorch(
     """On one fixed batch. Tuned: compiled, channels-last, fused Adam, and gaitjax's precision;
     then a CUDA graph on a GPU, and gaitjax's allocator settings on a CPU."""
     import torch
-
-    from gaitjax import runtime
     from gaitjax.experiments.pytorch import objectives, twins
 
     gpu = torch.cuda.is_available()
@@ -90,7 +87,7 @@ def _pytorch(
         torch.backends.cudnn.benchmark = True
         torch.set_float32_matmul_precision("high" if gpu else "highest")
         if not gpu:
-            runtime.keep_freed_memory()
+            process.keep_freed_memory()
 
     def ready(module: Any) -> tuple[Any, torch.optim.Optimizer]:
         for weight in module.parameters():
@@ -163,6 +160,15 @@ def _as_cuda_graph(step: Callable[[], object]) -> Callable[[], object]:
     return replay
 
 
+def _host_peak() -> int | None:
+    if sys.platform == "win32":
+        return None
+    import resource
+
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak if sys.platform == "darwin" else 1024 * peak
+
+
 def serve(contender: str, work: str, batch_size: int, frames: int) -> None:
     """Warms up, then times a round for each line of input, and prints its figures each time."""
     config = load_config(CONFIGS[work], {"batch_size": batch_size})
@@ -176,9 +182,8 @@ def serve(contender: str, work: str, batch_size: int, frames: int) -> None:
         return (time.perf_counter() - started) / count
 
     def tell(per_call: float) -> None:
-        host_peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-        peak = device_peak() or host_peak * (1 if sys.platform == "darwin" else 1024)
-        figures = {"ms": 1000 * per_call, "start_s": start_up, "peak_mb": peak / 1e6}
+        peak = device_peak() or _host_peak()
+        figures = {"ms": 1000 * per_call, "start_s": start_up, "peak_mb": peak and peak / 1e6}
         print(FIGURES + json.dumps(figures), flush=True)
 
     started = time.perf_counter()

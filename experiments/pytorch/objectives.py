@@ -4,11 +4,10 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import torch
+from gaitjax.experiments.pytorch.twins import Images
 from jaxtyping import Float, Int
 from torch import Tensor, nn
 from torch.nn import functional
-
-from gaitjax.experiments.pytorch.twins import Images
 
 Network = Callable[..., Tensor]
 

@@ -27,9 +27,7 @@ def normalisation(kind: str, groups: int, epsilon: float) -> Norm:
 
 
 class Pointwise(nn.Conv2d):
-    def __init__(
-        self, inputs: int, outputs: int, norm: Norm = nn.BatchNorm2d, stride: int = 1
-    ) -> None:
+    def __init__(self, inputs: int, outputs: int, norm: Norm, stride: int = 1) -> None:
         super().__init__(inputs, outputs, 1, (stride, 1))
         self.norm = norm(outputs)
 
@@ -63,10 +61,10 @@ class TemporalConv(nn.Module):
 
 class Basic(nn.Module):
     def __init__(
-        self, inputs: int, outputs: int, conv: Callable[..., nn.Module], stride: int
+        self, inputs: int, outputs: int, conv: Callable[..., nn.Module], stride: int, norm: Norm
     ) -> None:
         super().__init__()
-        self.conv, self.norm = conv(inputs, outputs), nn.BatchNorm2d(outputs)
+        self.conv, self.norm = conv(inputs, outputs), norm(outputs)
 
     def forward(self, x: Maps, adjacency: Tensor) -> Maps:
         return self.norm(self.conv(x, adjacency)).relu_()
@@ -87,7 +85,7 @@ class Bottleneck(nn.Module):
         self.conv, self.norm = conv(inner, inner), norms[1](inner)
         self.up = Pointwise(inner, outputs, norms[2])
         same = inputs == outputs and stride == 1
-        self.residual = nn.Identity() if same else Pointwise(inputs, outputs, stride=stride)
+        self.residual = nn.Identity() if same else Pointwise(inputs, outputs, norms[3], stride)
 
     def forward(self, x: Maps, adjacency: Tensor) -> Maps:
         y = self.norm(self.conv(self.down(x).relu_(), adjacency)).relu_()
@@ -108,10 +106,12 @@ class Block(nn.Module):
 
 
 class CSP(nn.Module):
-    def __init__(self, part: Callable[..., nn.Module], inputs: int, outputs: int) -> None:
+    def __init__(
+        self, part: Callable[..., nn.Module], inputs: int, outputs: int, norm: Norm
+    ) -> None:
         super().__init__()
         self.deep = Block(part, inputs // 2, outputs // 2)
-        self.shallow = Pointwise(inputs // 2, outputs // 2)
+        self.shallow = Pointwise(inputs // 2, outputs // 2, norm)
 
     def forward(self, x: Maps, adjacency: Tensor) -> Maps:
         deep, shallow = x.chunk(2, dim=1)
@@ -128,19 +128,20 @@ class ResGCN(nn.Module):
             3
         )
         norms = [
-            normalisation(model.norm[place], model.groups, model.group_epsilon)
-            for place in ("down", "middle", "up")
+            normalisation(model.norm.get(place, "batch"), model.groups, model.group_epsilon)
+            for place in ("down", "middle", "up", "other")
         ]
         inputs = model.width
-        self.block0 = Block(Basic, 3, inputs)
+        self.block0 = Block(partial(Basic, norm=norms[3]), 3, inputs)
         for index, (halves, stride) in enumerate(
             [(2, 1), (1, 1), (4, 2), (4, 1), (8, 2), (8, 1)], 1
         ):
             outputs = model.width * halves // 2
-            chosen: list[Norm] = norms if stride == 1 else [nn.BatchNorm2d] * 3
+            chosen: list[Norm] = norms if stride == 1 else [norms[3]] * 4
             part = partial(Bottleneck, inner=outputs // model.reduction, norms=chosen)
             split = model.csp and stride == 1
-            block = CSP(part, inputs, outputs) if split else Block(part, inputs, outputs, stride)
+            sizes = inputs, outputs
+            block = CSP(part, *sizes, norms[3]) if split else Block(part, *sizes, stride)
             self.add_module(f"block{index}", block)
             inputs = outputs
         self.fcn = nn.Linear(inputs, model.embedding_size)

@@ -10,6 +10,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
+import gaitjax
 from gaitjax.cli import data, experiments, models, video
 from gaitjax.cli.arguments import parse_overrides
 from gaitjax.errors import GaitjaxError, Interrupted
@@ -53,6 +54,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         if overrides and "overrides" not in arguments:
             raise GaitjaxError(f"This command does not take --config.{next(iter(overrides))}.")
         arguments.overrides = overrides
+        if arguments.computes:
+            gaitjax.tune_process()
         return arguments.run(arguments) or 0
     except BrokenPipeError:  # As in `gaitjax evaluate RUN | head`.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -8,12 +8,14 @@ from typing import Any
 Run = Callable[[argparse.Namespace], int | None]
 
 
-def add_command(commands: Any, name: str, run: Run) -> argparse.ArgumentParser:
-    """`run`'s docstring is the command's help."""
+def add_command(
+    commands: Any, name: str, run: Run, computes: bool = True
+) -> argparse.ArgumentParser:
+    """`run`'s docstring is the command's help. One that `computes` with JAX tunes the process."""
     parser = commands.add_parser(
         name, help=run.__doc__, description=run.__doc__, allow_abbrev=False
     )
-    parser.set_defaults(run=run)
+    parser.set_defaults(run=run, computes=computes)
     return parser
 
 

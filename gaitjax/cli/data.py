@@ -17,7 +17,9 @@ def prepare(arguments: argparse.Namespace) -> None:
     from gaitjax.data.walk import Camera
 
     options = {
-        key: value for key, value in vars(arguments).items() if key not in ("run", "overrides")
+        key: value
+        for key, value in vars(arguments).items()
+        if key not in ("run", "computes", "overrides")
     }
     if arguments.camera:
         width, height, fps = arguments.camera
@@ -29,7 +31,7 @@ def register(commands: Any) -> None:
     parser = add_command(commands, "demo", demo)
     parser.add_argument("--workdir", metavar="DIR", default="gaitjax-demo")
 
-    parser = add_command(commands, "prepare", prepare)
+    parser = add_command(commands, "prepare", prepare, computes=False)
     parser.add_argument(
         "builder",
         metavar="BUILDER",

@@ -59,7 +59,7 @@ def register(commands: Any) -> None:
     add_data_dir(parser)
     take_overrides(parser, "--config.dataset=kinect_views")
 
-    parser = add_command(commands, "report", report)
+    parser = add_command(commands, "report", report, computes=False)
     parser.add_argument("workdirs", metavar="WORKDIR", nargs="+")
     parser.add_argument("--out", default="report.html", metavar="FILE.html")
 
@@ -68,7 +68,7 @@ def register(commands: Any) -> None:
     parser.add_argument("--export", metavar="FILE.pth", help="also save the twin's state dict")
     take_overrides(parser, "--config.model.csp=true")
 
-    parser = add_command(commands, "benchmark", benchmark)
+    parser = add_command(commands, "benchmark", benchmark, computes=False)
     parser.add_argument("--work", nargs="+", default=(), help="resgcn, csp_xbn, embed, gan")
     parser.add_argument("--contenders", nargs="+", default=(), help="gaitjax, eager, tuned")
     parser.add_argument("--batch", nargs="+", type=int, default=(), metavar="N", help="batch sizes")

@@ -16,9 +16,8 @@ def train(arguments: argparse.Namespace) -> None:
     if any(value is not None for value in hosts) and None in hosts:
         raise GaitjaxError("--coordinator, --processes and --process-id go together.")
     if arguments.distributed or arguments.coordinator:
-        from gaitjax import devices, runtime
+        from gaitjax import devices
 
-        runtime.tune_process()
         devices.join_hosts(*hosts)
     results = gaitjax.train(
         arguments.config, arguments.workdir, arguments.overrides, data_dir=arguments.data_dir
@@ -96,7 +95,7 @@ def register(commands: Any) -> None:
     add_data_dir(parser)
     _add_own_code(parser)
 
-    parser = add_command(commands, "import-torch", import_torch)
+    parser = add_command(commands, "import-torch", import_torch, computes=False)
     parser.add_argument("file", metavar="FILE.pth")
     parser.add_argument("--workdir", required=True, metavar="DIR")
 

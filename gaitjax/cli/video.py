@@ -83,7 +83,7 @@ def _add_recognizer(parser: argparse.ArgumentParser) -> None:
 
 
 def register(commands: Any) -> None:
-    parser = add_command(commands, "extract", extract)
+    parser = add_command(commands, "extract", extract, computes=False)
     parser.add_argument("inputs", metavar="INPUT", nargs="+", help="videos, or folders of frames")
     parser.add_argument("--out", required=True, metavar="FILE.csv", help="written, or added to")
     parser.add_argument("--overlay", metavar="DIR", help="for copies with the skeletons drawn in")
@@ -108,7 +108,7 @@ def register(commands: Any) -> None:
     add_inputs(parser)
     parser.add_argument("--json", action="store_true")
 
-    parser = add_command(commands, "forget", forget)
+    parser = add_command(commands, "forget", forget, computes=False)
     parser.add_argument("model", metavar="MODEL", nargs="?", help="not needed, and not read")
     parser.add_argument("--gallery", required=True, metavar="PATH")
     parser.add_argument("--person", required=True, metavar="NAME")

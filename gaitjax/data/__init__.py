@@ -1,1 +1,1 @@
-"""Walks, and the files that hold them."""
+"""Walks: their records, the skeleton, silhouettes and their mean, and synthetic walkers."""

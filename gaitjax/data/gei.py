@@ -7,8 +7,7 @@ import numpy as np
 from jaxtyping import Bool, Int, UInt8
 
 from gaitjax.data.cycles import whole_cycles
-from gaitjax.data.images import content_of, to_8_bits
-from gaitjax.data.limits import check_frames
+from gaitjax.data.pixels import content_of, to_8_bits
 from gaitjax.data.silhouettes import (
     align,
     fills_height,
@@ -17,7 +16,7 @@ from gaitjax.data.silhouettes import (
     rescale,
     white_on_black,
 )
-from gaitjax.data.walk import CASIA_B_CAMERA, GeiWalk
+from gaitjax.data.walk import CASIA_B_CAMERA, GeiWalk, check_frames
 from gaitjax.errors import GaitjaxError
 
 _SAMPLED_FRAMES = 9

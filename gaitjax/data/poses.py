@@ -3,9 +3,8 @@
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from gaitjax.data.limits import check_frames
 from gaitjax.data.skeleton import EDGES, JOINTS
-from gaitjax.data.walk import Camera, PoseWalk
+from gaitjax.data.walk import Camera, PoseWalk, check_frames
 from gaitjax.errors import GaitjaxError
 
 # Where COCO's joints are in each skeleton, by its number of joints.

@@ -1,29 +1,54 @@
 """The records that every reader returns and every model takes."""
 
 import hashlib
-from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int, UInt8
 
-Kind = Literal["keypoints", "gei"]
+from gaitjax.data.camera import Camera, refilmed
+from gaitjax.errors import GaitjaxError
+
+# A key of `gaitjax.modalities.MODALITIES`.
+Kind = str
 GEI_SIZE = 64
-
-
-class Camera(NamedTuple):
-    """What a keypoint's pixels and a frame number mean."""
-
-    width: int
-    height: int
-    fps: float
-
-
+MAX_FRAMES = 200_000
 CASIA_B_CAMERA = Camera(320, 240, 25.0)
 
 
+class Walk:
+    """What every kind of walk has. Only those whose values are in pixels have a `camera`."""
+
+    camera: Camera | None = None
+    if TYPE_CHECKING:
+
+        @property
+        def name(self) -> str: ...
+
+        @property
+        def frame_count(self) -> int: ...
+
+    @property
+    def values(self) -> np.ndarray:
+        raise NotImplementedError
+
+    @property
+    def digest(self) -> str:
+        """Equal for two copies of one recording."""
+        return hashlib.sha256(self.values.tobytes()).hexdigest()
+
+    def filmed_by(self, camera: Camera | None) -> "Walk":
+        """With the camera that the user stated, unless its file knows its own."""
+        return self
+
+    def as_seen_by(self, camera: Camera | None) -> "Walk":
+        """As `camera` would have recorded it. Unless both cameras are known, as it is."""
+        return self
+
+
 @dataclass(frozen=True)
-class PoseWalk:
+class PoseWalk(Walk):
     """COCO-17 keypoints (x, y, confidence) in pixels: finite, in time order, at least one frame.
 
     `frames` holds their frame numbers, which skip where nobody was found.
@@ -34,27 +59,41 @@ class PoseWalk:
     frames: Int[np.ndarray, " frames"]
     camera: Camera | None = None
 
+    @property
+    def frame_count(self) -> int:
+        return len(self.frames)
+
+    @property
+    def values(self) -> Float[np.ndarray, "frames 17 3"]:
+        return np.asarray(self.keypoints, np.float32)
+
+    def filmed_by(self, camera: Camera | None) -> "PoseWalk":
+        return replace(self, camera=self.camera or camera)
+
+    def as_seen_by(self, camera: Camera | None) -> "PoseWalk":
+        if self.camera is None or camera is None or self.camera == camera:
+            return self
+        return PoseWalk(
+            self.name, *refilmed(self.keypoints, self.frames, self.camera, camera), camera
+        )
+
 
 @dataclass(frozen=True)
-class GeiWalk:
+class GeiWalk(Walk):
     """A gait energy image, and how many silhouettes it averages (0 if unknown)."""
 
     name: str
     gei: UInt8[np.ndarray, "64 64"]
     frame_count: int = 0
 
-
-Walk = PoseWalk | GeiWalk
-
-
-def frame_count(walk: Walk) -> int:
-    return walk.frame_count if isinstance(walk, GeiWalk) else len(walk.frames)
+    @property
+    def values(self) -> UInt8[np.ndarray, "64 64"]:
+        return self.gei
 
 
-def content_digest(walk: Walk) -> str:
-    """Equal for two copies of one recording."""
-    values = walk.gei if isinstance(walk, GeiWalk) else walk.keypoints.astype(np.float32)
-    return hashlib.sha256(values.tobytes()).hexdigest()
+def check_frames(name: str, count: int) -> None:
+    if count > MAX_FRAMES:
+        raise GaitjaxError(f"{name} has more than {MAX_FRAMES:,} frames. Cut it into single walks.")
 
 
 class Skipped(NamedTuple):

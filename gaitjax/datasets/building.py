@@ -1,30 +1,21 @@
 """Running a builder, so that a failed build changes nothing."""
 
 import contextlib
-import hashlib
-import json
-import logging
-import math
+import io
+import re
 import shutil
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
-from gaitjax.data.limits import MAX_TEXT_BYTES, check_file
-from gaitjax.data.walk import CASIA_B_CAMERA, Camera, Kind, Skipped
-from gaitjax.datasets import store
+from gaitjax.data.walk import Camera, Kind, Skipped
 from gaitjax.errors import GaitjaxError
-from gaitjax.storage import exclusive, read_json
-
-if TYPE_CHECKING:
-    from gaitjax.tfds_builders import WalkBuilder
-
-logger = logging.getLogger(__name__)
+from gaitjax.io import tfds_files
+from gaitjax.io.storage import exclusive
+from gaitjax.modalities import MODALITIES
 
 _LISTED = 100
-_IDENTITY = ("name", "person", "condition", "walk", "view", "content")
+_KINDS = " or ".join(f"/{kind}" for kind in MODALITIES)
 
 
 @dataclass(frozen=True)
@@ -80,80 +71,49 @@ def prepare(
             source and `data_dir` at the same paths.
     """
     from gaitjax.tfds_builders import BUILDERS
-    from gaitjax.tfds_builders.base import Request
+    from gaitjax.tfds_builders.options import Options
 
     family, kind, stored_name = _names(builder, name, list(BUILDERS))
-    source = None if source is None else Path(source).expanduser()
-    _check_options(family, kind, source, cycles, people, beam_workers)
-    if camera and not all(0 < value < math.inf for value in camera):
-        raise GaitjaxError(f"A camera's width, height and fps are positive, not {tuple(camera)}.")
-    stated = _read_protocol(protocol or (_protocol_beside(source) if family == "custom" else None))
-    folder = store.data_root(data_dir) / stored_name / kind
+    folder = tfds_files.data_root(data_dir) / stored_name / kind
+    options = Options(
+        source, protocol, cycles, backend, camera, people, beam_workers, beam_options, stored_name
+    )
+    options.check(kind, family == "synthetic")
     with _workspace(folder) as workspace:
-        request = Request(
-            name=stored_name,
-            kind=kind,
-            source=source,
-            scratch=workspace,
-            cycles=cycles,
-            backend=backend,
-            camera=camera,
-            people=people,
-            beam_workers=beam_workers,
-            beam_options=beam_options,
+        version = tfds_files.next_version(folder)
+        maker = BUILDERS[family](config=kind, data_dir=workspace, version=version, **vars(options))
+        # TFDS would report a download, on standard output, and name the draft's folder.
+        with contextlib.redirect_stdout(io.StringIO()):
+            maker.download_and_prepare()
+        path = tfds_files.publish(Path(maker.data_dir), folder)
+    stored = tfds_files.read_metadata(path)
+    skipped = [Skipped(*entry) for entry in stored["skipped"]]
+    return Prepared(f"{stored_name}/{kind}", path, stored["walks"], skipped, stored["people"])
+
+
+def split_name(text: str, kind: Kind | None = None) -> tuple[str, Kind | None]:
+    """Splits "casia_b/gei". A bare name has the given `kind`, and any other must agree with it."""
+    name, slash, written = text.partition("/")
+    if not re.fullmatch(r"[a-z][a-z0-9_]{0,99}", name) or (slash and written not in MODALITIES):
+        raise GaitjaxError(
+            f"{text!r} is not a dataset's name. Use lower-case letters, digits and underscores, "
+            f"starting with a letter, and optionally {_KINDS}: my_walks/gei."
         )
-        maker = BUILDERS[family](request, data_dir=workspace, version=store.next_version(folder))
-        draft = maker.build()
-        contents = _describe(draft, maker)
-        skipped = maker.skipped
-        metadata = {"builder": f"{family}/{kind}", "protocol": stated, "cycles": cycles}
-        path = store.publish(draft, folder, metadata | contents | {"skipped": skipped})
-    return Prepared(f"{stored_name}/{kind}", path, contents["walks"], skipped, contents["people"])
+    if slash and kind and written != kind:
+        raise GaitjaxError(f"{text} holds {written}, but {kind} are needed. Use {name}/{kind}.")
+    return name, written or kind
 
 
 def _names(builder: str, name: str | None, families: list[str]) -> tuple[str, Kind, str]:
-    family, _, written = builder.partition("/")
-    kind = next((kind for kind in store.KINDS if kind == written), None)
-    if family not in families or kind is None:
+    family, _, kind = builder.partition("/")
+    if family not in families or kind not in MODALITIES:
         raise GaitjaxError(
-            f"There is no builder {builder!r}. Give one of {', '.join(families)}, then /keypoints "
-            "or /gei."
+            f"There is no builder {builder!r}. Give one of {', '.join(families)}, then {_KINDS}."
         )
-    stored_name, _ = store.split_name(family if name is None else name, kind)
+    stored_name, _ = split_name(family if name is None else name, kind)
     if stored_name in families and stored_name != family:
         raise GaitjaxError(f"The name {stored_name} is another builder's. Choose one of your own.")
     return family, kind, stored_name
-
-
-def _check_options(
-    family: str, kind: Kind, source: Path | None, cycles: bool, people: int | None, workers: int
-) -> None:
-    if family == "synthetic" and source is not None:
-        raise GaitjaxError(f"The synthetic builders take no SOURCE. Leave out {source}.")
-    if source is not None and not source.exists():
-        raise GaitjaxError(f"{source} does not exist. Check the path.")
-    if people is not None and not (family == "synthetic" and 1 <= people <= 999):
-        raise GaitjaxError("people is for the synthetic builders, and goes from 1 to 999.")
-    if cycles and (kind != "gei" or family == "synthetic"):
-        raise GaitjaxError("cycles is for GEIs that are made from silhouettes. Leave it out.")
-    if workers < 0:
-        raise GaitjaxError(f"The number of Beam workers is {workers}. Give 1 or more.")
-
-
-def _protocol_beside(source: Path | None) -> Path | None:
-    path = source and (source if source.is_dir() else source.parent) / "protocol.json"
-    return path if path and path.is_file() else None
-
-
-def _read_protocol(path: str | Path | None) -> dict[str, Any] | None:
-    if path is None:
-        return None
-    from gaitjax.evaluation.protocols import Protocol
-
-    check_file(Path(path), MAX_TEXT_BYTES)
-    stated = read_json(Path(path))
-    Protocol.from_dict(stated, str(path))
-    return dict(stated)
 
 
 @contextlib.contextmanager
@@ -175,38 +135,3 @@ def _workspace(folder: Path) -> Iterator[Path]:
             f"Preparing {folder} failed: {error}. Check free space and permissions, and run the "
             "same command again. What was stored before is unchanged."
         ) from error
-
-
-def _describe(draft: Path, builder: "WalkBuilder") -> dict[str, Any]:
-    """Reads a build back, which shows that it is whole, and sums it up."""
-    rows, cameras = [], set()
-    for example in store.read_examples(draft):
-        values = (example[feature] for feature in _IDENTITY)
-        rows.append([value.decode() if isinstance(value, bytes) else value for value in values])
-        cameras.add(bool(example.get("has_camera")))
-    if len(rows) != builder.info.splits.total_num_examples:
-        raise OSError("the records could not be written in full")
-    rows.sort()
-    if len(cameras) > 1:
-        logger.warning(
-            "Only some walks have a known camera. They are rescaled and the others are not, which "
-            "makes them hard to compare: state the camera of all."
-        )
-    _warn_of_copies(rows)
-    return {
-        "fingerprint": hashlib.sha256(json.dumps(rows).encode()).hexdigest()[:32],
-        "walks": len(rows),
-        "people": len({person for _, person, *_ in rows}),
-        "camera": CASIA_B_CAMERA if cameras == {True} else None,
-    }
-
-
-def _warn_of_copies(rows: list[list[Any]]) -> None:
-    names = defaultdict(list)
-    for name, *_, content in rows:
-        names[content].append(name)
-    if copies := [same for same in names.values() if len(same) > 1]:
-        example = " and ".join(copies[0][:2])
-        logger.warning(
-            "%d recordings appear under several names, such as %s.", len(copies), example
-        )

@@ -5,11 +5,12 @@ from pathlib import Path
 import numpy as np
 
 from gaitjax.data.dataset import Dataset, Labels
-from gaitjax.data.walk import GEI_SIZE, Camera, Kind
-from gaitjax.datasets import store
-from gaitjax.datasets.building import prepare
+from gaitjax.data.walk import Camera, Kind
+from gaitjax.datasets.building import prepare, split_name
 from gaitjax.errors import GaitjaxError, NotPrepared
-from gaitjax.storage import exclusive
+from gaitjax.io import tfds_files
+from gaitjax.io.storage import exclusive
+from gaitjax.modalities import MODALITIES
 
 
 def load_dataset(
@@ -23,27 +24,27 @@ def load_dataset(
         data_dir: by default TFDS_DATA_DIR, else ~/tensorflow_datasets.
         kind: what the caller needs.
     """
-    root = store.data_root(data_dir)
-    base, kind = store.split_name(name, kind)
+    root = tfds_files.data_root(data_dir)
+    base, kind = split_name(name, kind)
     kind = kind or _only_kind(root, base)
     folder = root / base / kind
-    if base == "synthetic" and not store.versions(folder):
+    if base == "synthetic" and not tfds_files.versions(folder):
         folder.parent.mkdir(parents=True, exist_ok=True)
         busy = f"Another process is still making {folder}. Try again when it has finished."
         with exclusive(folder.with_name(f".{kind}.first.lock"), busy, wait_seconds=600):
-            if not store.versions(folder):
+            if not tfds_files.versions(folder):
                 prepare(f"synthetic/{kind}", data_dir=root)
-    stored = store.versions(folder)
+    stored = tfds_files.versions(folder)
     if not stored:
         raise _not_prepared(root, base, kind)
     return _read(stored[-1], f"{base}/{kind}", kind)
 
 
 def _read(version: Path, name: str, kind: Kind) -> Dataset:
-    metadata = store.read_metadata(version)
-    examples = sorted(store.read_examples(version), key=lambda example: example["name"])
+    metadata = tfds_files.read_metadata(version)
+    examples = sorted(tfds_files.read_examples(version), key=lambda example: example["name"])
     if len(examples) != metadata["walks"]:
-        raise store.damaged(version)
+        raise tfds_files.damaged(version)
 
     def texts(feature: str) -> np.ndarray:
         return np.array([example[feature].decode() for example in examples])
@@ -51,7 +52,8 @@ def _read(version: Path, name: str, kind: Kind) -> Dataset:
     def numbers(feature: str) -> np.ndarray:
         return np.array([example[feature] for example in examples])
 
-    dtype, shape = (np.uint8, (GEI_SIZE, GEI_SIZE)) if kind == "gei" else (np.float32, (-1, 17, 3))
+    main, (sizes, dtype) = next(iter(MODALITIES[kind].features.items()))
+    shape = [size or -1 for size in sizes]
     return Dataset(
         name=name,
         builder=metadata["builder"],
@@ -61,27 +63,28 @@ def _read(version: Path, name: str, kind: Kind) -> Dataset:
             **{feature: texts(feature) for feature in ("name", "person", "condition", "content")},
             **{feature: numbers(feature) for feature in ("walk", "view", "frame_count")},
         ),
-        arrays=[np.frombuffer(example[kind], dtype).reshape(shape) for example in examples],
+        arrays=[np.frombuffer(example[main], dtype).reshape(shape) for example in examples],
         camera=Camera(*metadata["camera"]) if metadata["camera"] else None,
         protocol=metadata["protocol"],
     )
 
 
 def _only_kind(root: Path, name: str) -> Kind:
-    stored = [kind for kind in store.KINDS if store.versions(root / name / kind)]
+    stored = [kind for kind in MODALITIES if tfds_files.versions(root / name / kind)]
     if len(stored) > 1 or name == "synthetic":
-        raise GaitjaxError(f"{name} has two kinds. Say {name}/keypoints or {name}/gei.")
-    return stored[0] if stored else "keypoints"
+        choices = " or ".join(f"{name}/{kind}" for kind in MODALITIES)
+        raise GaitjaxError(f"{name} has several kinds. Say {choices}.")
+    return next(iter(stored or MODALITIES))
 
 
 def _not_prepared(root: Path, name: str, kind: Kind) -> NotPrepared:
     from gaitjax.tfds_builders import BUILDERS
 
     if name in BUILDERS:
-        how = f"`gaitjax prepare {name}/{kind} SOURCE`. SOURCE is {BUILDERS[name].SOURCES[kind]}"
+        how = f"`gaitjax prepare {name}/{kind} SOURCE`. SOURCE is {BUILDERS[name].source_for(kind)}"
     else:
         how = f"`gaitjax prepare BUILDER/{kind} SOURCE --name={name}`."
-    folders = (folder for known in store.KINDS for folder in root.glob(f"*/{known}"))
-    prepared = sorted(f"{f.parent.name}/{f.name}" for f in folders if store.versions(f))
+    folders = (folder for known in MODALITIES for folder in root.glob(f"*/{known}"))
+    prepared = sorted(f"{f.parent.name}/{f.name}" for f in folders if tfds_files.versions(f))
     others = f" Prepared there: {', '.join(prepared)}." if prepared else ""
     return NotPrepared(f"{name}/{kind} is not prepared in {root}. Run {how}{others}")

@@ -11,7 +11,7 @@ from jaxtyping import Bool, Shaped
 
 from gaitjax.data.dataset import Dataset, Labels
 from gaitjax.errors import GaitjaxError
-from gaitjax.storage import read_json
+from gaitjax.io.storage import read_json
 
 # Keys of a result that are not probe sets.
 RESERVED_NAMES = ("about", "notes", "controls")

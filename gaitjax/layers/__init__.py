@@ -1,1 +1,1 @@
-"""Building blocks. Activations are (batch, frames, joints, channels) or NHWC images."""
+"""Building blocks in plain Flax. Activations are (batch, frames, joints, channels) or NHWC."""

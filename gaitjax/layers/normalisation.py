@@ -1,7 +1,6 @@
 """Normalisations. Any Flax module that maps an array to one of the same shape can serve as one."""
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 import flax.linen as nn
 import jax
@@ -14,102 +13,46 @@ from gaitjax import devices
 Norm = Callable[..., nn.Module]
 # For small products whose rounding matters: a GPU's default keeps only 10 bits.
 EXACT = jax.lax.Precision.HIGHEST
-_MIN_CPU_ROW = 32
 
 
-class Moments(NamedTuple):
-    """Per channel, over the `size` values that all devices hold."""
-
-    mean: Float[Array, " channels"]
-    variance: Float[Array, " channels"]
-    size: int
+def is_training(module: nn.Module) -> bool:
+    """Whether this call is a training step: only then may `batch_stats` change."""
+    return module.is_mutable_collection("batch_stats") and not module.is_initializing()
 
 
 def unit_length(x: Float[Array, "... features"]) -> Float[Array, "... features"]:
     return x / jnp.sqrt(jnp.maximum(jnp.square(x).sum(-1, keepdims=True), 1e-24))
 
 
-def _rows(x: Float[Array, "... channels"]) -> Float[Array, "rows columns"]:
-    """In float32. Few channels would not fill a CPU's vectors, so a row then is a whole frame."""
-    narrow = devices.on_cpu() and x.ndim > 2 and x.shape[-1] < _MIN_CPU_ROW
-    return x.reshape(-1, x.shape[-1] * (x.shape[-2] if narrow else 1)).astype(jnp.float32)
-
-
-def _by_column(values: Float[Array, " channels"], rows: Array) -> Float[Array, " columns"]:
-    repeats = rows.shape[1] // len(values)
-    return devices.kept(jnp.tile(values, repeats)) if repeats > 1 else values
-
-
-def _by_channel(means: Float[Array, " columns"], x: Array) -> Float[Array, " channels"]:
-    """Over the columns of each channel, and over all devices."""
-    return devices.mean(means.reshape(-1, x.shape[-1]).mean(0))
-
-
 def batch_mean(x: Float[Array, "... channels"]) -> Float[Array, " channels"]:
-    return _by_channel(_rows(x).mean(0), x)
-
-
-def values_per_channel(x: Float[Array, "... channels"]) -> int:
-    """On all devices together."""
-    return x.size // x.shape[-1] * devices.sharing_the_batch()
-
-
-def scaled_and_shifted(
-    x: Float[Array, "... c"], scale: Float[Array, " c"], shift: Float[Array, " c"]
-) -> Float[Array, "... c"]:
-    # As rows, the gradients' sums are over one axis, which XLA does faster.
-    rows = _rows(x)
-    rows = rows * _by_column(scale, rows) + _by_column(shift, rows)
-    return rows.astype(x.dtype).reshape(x.shape)
-
-
-@jax.custom_jvp
-def _variance(rows: Float[Array, "rows c"], mean: Float[Array, " c"]) -> Float[Array, " c"]:
-    return jnp.square(rows - mean).mean(0)
-
-
-@_variance.defjvp
-def _variance_tangent(
-    inputs: tuple[Array, Array], tangents: tuple[Array, Array]
-) -> tuple[Array, Array]:
-    # A variance is flat in the mean. The rest is multiplied out, so that no centred copy is kept.
-    (rows, mean), change = inputs, tangents[0]
-    return _variance(rows, mean), 2 * ((rows * change).mean(0) - mean * change.mean(0))
-
-
-def batch_moments(x: Float[Array, "... channels"]) -> Moments:
-    rows, mean = _rows(x), batch_mean(x)
-    variance = _by_channel(_variance(rows, _by_column(mean, rows)), x)
-    return Moments(mean, variance, values_per_channel(x))
+    """Over all other axes, and over all devices."""
+    return devices.mean(x.mean(tuple(range(x.ndim - 1))))
 
 
 class BatchNorm(nn.Module):
-    """PyTorch's BatchNorm, over all devices. It trains when `batch_stats` is mutable."""
+    """PyTorch's BatchNorm, over all devices, in float32."""
 
     momentum: float = 0.1
     epsilon: float = 1e-5
     scale_init: nn.initializers.Initializer = nn.initializers.ones
 
-    def __call__(self, x: Float[Array, "... channels"]) -> Float[Array, "... channels"]:
-        scale, shift = self.coefficients(x.shape[-1], lambda: batch_moments(x))
-        return scaled_and_shifted(x, scale, shift)
-
     @nn.compact
-    def coefficients(
-        self, channels: int, measure: Callable[[], Moments]
-    ) -> tuple[Float[Array, " channels"], Float[Array, " channels"]]:
-        """The scale and shift that this layer amounts to. Only training calls `measure`."""
+    def __call__(self, x: Float[Array, "... channels"]) -> Float[Array, "... channels"]:
+        channels, y = x.shape[-1], x.astype(jnp.float32)
         running_mean = self.variable("batch_stats", "mean", jnp.zeros, channels)
         running_variance = self.variable("batch_stats", "var", jnp.ones, channels)
         mean, variance = running_mean.value, running_variance.value
-        if self.is_mutable_collection("batch_stats") and not self.is_initializing():
-            mean, variance, count = measure()
+        if is_training(self):
+            mean = batch_mean(y)
+            variance = batch_mean(jnp.square(y - mean))
+            count = x.size // channels * devices.sharing_the_batch()
             unbiased = variance * (count / max(count - 1, 1))
             running_mean.value += self.momentum * (mean - running_mean.value)
             running_variance.value += self.momentum * (unbiased - running_variance.value)
         scale = self.param("scale", self.scale_init, (channels,))
-        scale = scale * jax.lax.rsqrt(variance + self.epsilon)
-        return scale, self.param("bias", nn.initializers.zeros, (channels,)) - mean * scale
+        bias = self.param("bias", nn.initializers.zeros, (channels,))
+        y = (y - mean) * (scale * jax.lax.rsqrt(variance + self.epsilon)) + bias
+        return y.astype(x.dtype)
 
 
 class GroupNorm(nn.Module):
@@ -155,7 +98,7 @@ class RunningWhitening(nn.Module):
         batches = self.variable("batch_stats", "batches", jnp.zeros, ())
         mean = self.variable("batch_stats", "mean", jnp.zeros, size)
         covariance = self.variable("batch_stats", "covariance", jnp.eye, size)
-        if self.is_mutable_collection("batch_stats") and not self.is_initializing():
+        if is_training(self):
             rows = jax.lax.stop_gradient(x)
             own_mean = batch_mean(rows)
             centred = rows - own_mean

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+import chex
 import flax.linen as nn
 import jax.numpy as jnp
 from jax.typing import DTypeLike
@@ -12,7 +13,7 @@ from gaitjax.layers.normalisation import BatchNorm
 
 Images = Float[Array, "batch 64 64"]
 small_normal = nn.initializers.normal(0.02)
-Down = partial(Conv, size=4, kernel_init=small_normal)
+Down = partial(Conv, size=4, stride=2, kernel_init=small_normal)
 Up = partial(ConvTranspose, kernel_init=small_normal)
 
 
@@ -38,6 +39,7 @@ class Generator(nn.Module):
 
     @nn.compact
     def __call__(self, source: Images) -> Images:
+        chex.assert_rank(source, 3)
         x = Encoder(self.width, name="encoder")(source[..., None].astype(self.dtype))
         for layer, factor in ((1, 4), (2, 2), (3, 1)):
             x = Up(factor * self.width, name=f"deconv{layer}")(x)

@@ -1,31 +1,31 @@
 """A part-based CNN on one gait energy image: the network of `gei_best`."""
 
+import chex
 import flax.linen as nn
 import jax.numpy as jnp
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
-from gaitjax.layers.convolution import Conv
+from gaitjax.layers.convolution import Conv, Images
 from gaitjax.layers.normalisation import BatchNorm, unit_length
-from gaitjax.layers.pixels import Images
-from gaitjax.layers.pointwise import he_normal
 
 # Aligned bodies leave these columns on each side almost empty.
 MARGIN = 8
 
 
 class Stage(nn.Module):
-    """A convolution to `features` channels, of size 4 to halve the image; then residual ones."""
+    """A convolution to `features` channels, then residual ones."""
 
     features: int
     size: int
+    stride: int
     depth: int
 
     @nn.compact
     def __call__(self, x: Images) -> Images:
-        x = nn.relu(BatchNorm()(Conv(self.features, self.size, he_normal)(x)))
+        x = nn.relu(BatchNorm()(Conv(self.features, self.size, self.stride)(x)))
         for _ in range(self.depth):
-            x = nn.relu(x + BatchNorm()(Conv(self.features, 3, he_normal)(x)))
+            x = nn.relu(x + BatchNorm()(Conv(self.features, 3)(x)))
         return x
 
 
@@ -41,9 +41,10 @@ class PartCNN(nn.Module):
     def __call__(
         self, geis: Float[Array, "batch 64 64"]
     ) -> Float[Array, "batch 16 embedding_size"]:
+        chex.assert_rank(geis, 3)
         x = geis[:, :, MARGIN:-MARGIN, None].astype(self.dtype)
-        for factor, size in ((1, 4), (2, 4), (4, 3)):
-            x = Stage(factor * self.width, size, self.depth)(x)
+        for factor, size, stride in ((1, 4, 2), (2, 4, 2), (4, 3, 1)):
+            x = Stage(factor * self.width, size, stride, self.depth)(x)
 
         # Mean + max. The gradient of `x.max` looks for the maximum again by equality, and is NaN
         # where XLA has recomputed x with other rounding.

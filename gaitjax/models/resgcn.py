@@ -3,26 +3,28 @@
 from collections.abc import Callable
 from functools import partial
 
+import chex
 import flax.linen as nn
 import jax.numpy as jnp
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
 from gaitjax.data import skeleton
-from gaitjax.layers.blocks import CSP, Basic, Block, Bottleneck, BottleneckNorms
+from gaitjax.layers.blocks import CSP, Basic, Block, Bottleneck, Norms
 from gaitjax.layers.normalisation import BatchNorm, Norm, unit_length
 
-ALL_BATCH_NORM = BottleneckNorms()
+ALL_BATCH_NORM = Norms()
 
 
 class ResGCN(nn.Module):
     """The paper's Table 1. With the defaults, it is GaitGraph as released.
 
-    `csp` and `norms` apply to the four bottlenecks that Table 1 calls BottleneckCSP_XBN.
+    `csp` and `norms` apply to the four bottlenecks that Table 1 calls BottleneckCSP_XBN. Every
+    normalisation outside their three convolutions is `norms.other`.
     """
 
     input_norm: Norm = BatchNorm
-    norms: BottleneckNorms = ALL_BATCH_NORM
+    norms: Norms = ALL_BATCH_NORM
     csp: bool = False
     graph: str = "column"
     width: int = 64
@@ -34,13 +36,14 @@ class ResGCN(nn.Module):
     def __call__(
         self, clips: Float[Array, "batch frames 17 3"]
     ) -> Float[Array, "batch embedding_size"]:
+        chex.assert_shape(clips, (None, None, len(skeleton.JOINTS), None))
         adjacency = skeleton.adjacency(self.graph)
         width = self.width
         # Block 0. Pixels are normalised in float32: bfloat16 would round them to whole ones.
         x = self.input_norm(name="input_norm")(clips).astype(self.dtype)
         blocks: tuple[Callable[..., nn.Module], ...] = (
             # Block 1
-            partial(Block, partial(Basic, width)),
+            partial(Block, partial(Basic, width, self.norms.other)),
             self.bottleneck_csp_xbn(width),
             self.bottleneck_csp_xbn(width // 2),
             # Block 2
@@ -58,11 +61,12 @@ class ResGCN(nn.Module):
 
     @nn.nowrap
     def bottleneck(self, features: int, stride: int) -> Callable[..., nn.Module]:
-        part = partial(Bottleneck, features, features // self.reduction, ALL_BATCH_NORM)
+        norms = Norms(*[self.norms.other] * 4)
+        part = partial(Bottleneck, features, features // self.reduction, norms)
         return partial(Block, part, stride)
 
     @nn.nowrap
     def bottleneck_csp_xbn(self, features: int) -> Callable[..., nn.Module]:
         width = features // 2 if self.csp else features
         block = partial(Block, partial(Bottleneck, width, features // self.reduction, self.norms))
-        return partial(CSP, block) if self.csp else block
+        return partial(CSP, block, self.norms.other) if self.csp else block

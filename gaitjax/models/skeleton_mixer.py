@@ -1,5 +1,6 @@
 """Attention over joints and long temporal kernels: the network of `skeleton_best`."""
 
+import chex
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -7,8 +8,8 @@ from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
 from gaitjax.data.skeleton import PARENTS
+from gaitjax.layers.convolution import LongTemporalConv
 from gaitjax.layers.normalisation import BatchNorm, RunningWhitening, unit_length
-from gaitjax.layers.temporal import LongTemporalConv
 
 Tokens = Float[Array, "batch frames joints channels"]
 Frames = Float[Array, "batch frames channels"]
@@ -78,6 +79,7 @@ class SkeletonMixer(nn.Module):
 
     @nn.compact
     def __call__(self, clips: Float[Array, "batch frames 17 3"]) -> Float[Array, "batch 2 size"]:
+        chex.assert_shape(clips, (None, None, len(PARENTS), 3))
         geometry = body_geometry(clips)
         batch, frames, joints, _ = geometry.shape
 

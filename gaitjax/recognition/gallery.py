@@ -13,8 +13,8 @@ import numpy as np
 from jaxtyping import Float
 
 from gaitjax.errors import GaitjaxError
+from gaitjax.io.storage import check_format, exclusive, read_arrays, write_arrays
 from gaitjax.recognition.calibration import Calibration
-from gaitjax.storage import check_format, exclusive, read_arrays, write_arrays
 
 FORMAT = 1
 _WAIT_SECONDS = 60

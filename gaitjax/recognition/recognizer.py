@@ -8,14 +8,15 @@ from pathlib import Path
 import numpy as np
 
 from gaitjax.data.dataset import Dataset
-from gaitjax.data.tracking import clip_name
-from gaitjax.data.walk import GeiWalk, PoseWalk, Skipped, Walk, content_digest
+from gaitjax.data.walk import Skipped, Walk
 from gaitjax.errors import GaitjaxError
 from gaitjax.inputs import read_walks
+from gaitjax.modalities import MODALITIES
 from gaitjax.recognition.calibration import Threshold, measure
 from gaitjax.recognition.gallery import Entry, editing, forget, person_name, read_gallery
 from gaitjax.recognition.results import Enrolment, Identification, Match, Verdict
 from gaitjax.runs import Model, load_model
+from gaitjax.tracking import clip_name
 
 Input = str | Path | Walk
 Inputs = Input | Sequence[Input]
@@ -52,7 +53,7 @@ class Recognizer:
         with editing(self.gallery, self.model.fingerprint) as gallery:
             owners = {entry.content: entry.person for entry in gallery.entries}
             for walk, embedding in zip(walks, embeddings, strict=True):
-                content = content_digest(walk)
+                content = walk.digest
                 if content not in owners:
                     owners[content] = person
                     gallery.entries.append(Entry(person, walk.name, content, embedding))
@@ -229,9 +230,7 @@ def _require(walks: list[Walk], skipped: list[Skipped]) -> None:
 
 def _walks_of(dataset: Dataset) -> list[Walk]:
     return [
-        GeiWalk(name, array)
-        if dataset.kind == "gei"
-        else PoseWalk(name, array, np.arange(len(array)), dataset.camera)
+        MODALITIES[dataset.kind].restored(name, array, dataset.camera)
         for name, array in zip(dataset.labels.name.tolist(), dataset.arrays, strict=True)
     ]
 

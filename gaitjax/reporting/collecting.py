@@ -7,13 +7,14 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from gaitjax.data.recordings import Inputs, as_paths
 from gaitjax.errors import GaitjaxError
 from gaitjax.evaluation.scoring import Results
 from gaitjax.experiments.catalogue import EXPERIMENTS
 from gaitjax.experiments.spec import MAIN, Controls, Experiment, Means, PerView, Run, Table
+from gaitjax.io.recordings import Inputs, as_paths
+from gaitjax.io.storage import read_json
+from gaitjax.runs.config import essential
 from gaitjax.runs.folder import RunFolder
-from gaitjax.storage import read_json
 
 MANIFEST = "experiment.json"
 
@@ -113,7 +114,7 @@ def _scored_on(outcome: Outcome) -> str:
 
 def _recipe(outcome: Outcome) -> str:
     """Equal for runs that differ in their seed alone."""
-    config = outcome.record["config"] | {"seed": 0, "checkpoint_every": 0}
+    config = essential(outcome.record["config"]) | {"seed": 0, "checkpoint_every": 0}
     return json.dumps(config, sort_keys=True) if outcome.record["dataset"] else outcome.path
 
 

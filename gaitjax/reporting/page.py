@@ -11,13 +11,15 @@ import jinja2
 import matplotlib
 from matplotlib.figure import Figure
 
-from gaitjax.data.recordings import Inputs
 from gaitjax.errors import GaitjaxError
+from gaitjax.io.recordings import Inputs
+from gaitjax.io.storage import atomic_write
+from gaitjax.modalities import MODALITIES
 from gaitjax.reporting import formats, pictures
 from gaitjax.reporting.collecting import Study, collect
 from gaitjax.reporting.plots import PLOTS
 from gaitjax.reporting.tables import Grid, grids, size_note
-from gaitjax.storage import atomic_write
+from gaitjax.runs.networks import input_kind
 
 # Without `parse_math`, a name with two dollar signs would be read as a formula.
 _STYLE: Any = {
@@ -25,10 +27,6 @@ _STYLE: Any = {
     "axes.grid": True,
     "grid.alpha": 0.3,
     "axes.axisbelow": True,
-}
-_WALKERS = {
-    "skeletons": "Keypoints of a synthetic walker",
-    "silhouettes": "A synthetic walker's silhouettes, and the GEI of the whole walk",
 }
 
 
@@ -38,11 +36,10 @@ def _figures(study: Study) -> Iterator[tuple[str, Figure]]:
     def caption(kind: str, text: str) -> str:
         return f"{numbers[kind]}. {text}" if kind in numbers else text
 
-    configs = [seed.record["config"] for seeds in study.runs.values() for seed in seeds]
-    inputs = {"skeletons" if "clips" in config else "silhouettes" for config in configs}
-    for kind, text in _WALKERS.items():
-        if kind in inputs or kind in numbers:
-            yield caption(kind, text), pictures.walker(kind)
+    kinds = {input_kind(seed.record["config"]) for seeds in study.runs.values() for seed in seeds}
+    for kind, modality in MODALITIES.items():
+        if kind in kinds or kind in numbers:
+            yield caption(kind, modality.shows), pictures.walker(kind)
     for plot, text in PLOTS.items():
         for detail, figure in plot(study):
             yield caption(plot.__name__, f"{text} ({detail})"), figure

@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from gaitjax.evaluation.scoring import probe_sets
-from gaitjax.evaluation.tables import METHOD_NAMES
+from gaitjax.evaluation.text import METHOD_NAMES
 from gaitjax.reporting.collecting import Study, describe
 from gaitjax.reporting.tables import RATES
 from gaitjax.runs.folder import RunFolder

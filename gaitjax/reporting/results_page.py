@@ -14,10 +14,10 @@ from pathlib import Path
 from typing import Any
 
 from gaitjax.experiments import spec
+from gaitjax.io.storage import atomic_write, read_json
 from gaitjax.reporting import formats
 from gaitjax.reporting.collecting import Outcome, Study, collect
 from gaitjax.reporting.tables import fill, size_note
-from gaitjax.storage import atomic_write, read_json
 
 RESULTS = Path(spec.__file__).parent / "results"
 # The report has these too. They would make the page long, or repeat its controls.

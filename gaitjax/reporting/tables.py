@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gaitjax.evaluation.scoring import Results, probe_sets
-from gaitjax.evaluation.tables import METHOD_NAMES
+from gaitjax.evaluation.text import METHOD_NAMES
 from gaitjax.experiments import spec
 from gaitjax.reporting.collecting import Study, describe
 from gaitjax.reporting.uncertainty import Interval, over_people, paired_gain

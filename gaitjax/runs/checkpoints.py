@@ -16,7 +16,7 @@ import jax
 import numpy as np
 
 from gaitjax.errors import GaitjaxError
-from gaitjax.storage import read_json, write_json
+from gaitjax.io.storage import read_json, write_json
 
 logger = logging.getLogger(__name__)
 KEEP = 2

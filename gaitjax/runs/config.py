@@ -1,6 +1,5 @@
 """Loading configs by name or file, overriding their fields, and storing them as JSON."""
 
-import ast
 import copy
 import difflib
 import functools
@@ -14,8 +13,9 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 import platformdirs
+from absl import flags
 from flax import traverse_util
-from ml_collections import ConfigDict
+from ml_collections import ConfigDict, config_flags
 
 from gaitjax import configs
 from gaitjax.errors import GaitjaxError
@@ -23,6 +23,8 @@ from gaitjax.errors import GaitjaxError
 ConfigSource: TypeAlias = str | Path | ConfigDict
 # Stands in stored configs for a value that is code, such as a user's normalisation.
 CODE = "<code> "
+# Fields that format 1 lacks, with the values that its runs had.
+_LATER_FIELDS = {"model.norm.other": "batch"}
 
 
 def config_names() -> list[str]:
@@ -85,24 +87,19 @@ def _override(config: ConfigDict, path: str, value: Any) -> None:
     if path not in fields:
         nearest = difflib.get_close_matches(path, fields, 3, 0.5) or list(fields)
         raise GaitjaxError(f"The config has no field {path}. Did you mean {' or '.join(nearest)}?")
-    current = fields[path]
-    *parents, name = path.split(".")
+    current, flag = fields[path], f"--config.{path}={value}"
     try:
-        if isinstance(value, Path):
-            value = str(value)
-        if isinstance(value, str) and not (isinstance(current, str) or callable(current)):
-            value = _parse(value, type(current))
-        functools.reduce(getattr, parents, config)[name] = value
-    except (ValueError, TypeError, SyntaxError, KeyError):
+        if isinstance(value, str | Path) and not callable(current):
+            # A set of flags of our own leaves those of the caller's absl program alone.
+            own = flags.FlagValues()
+            config_flags.DEFINE_config_dict("config", config, flag_values=own, sys_argv=["", flag])
+            own(["", flag])
+        else:
+            config.update_from_flattened_dict({path: value})
+    except (flags.Error, ValueError, TypeError, SyntaxError):
         raise GaitjaxError(
             f"config.{path} takes a value like {current!r}, not {value!r}."
         ) from None
-
-
-def _parse(text: str, wanted: type) -> Any:
-    if wanted is bool:
-        return {"true": True, "1": True, "false": False, "0": False}[text.lower()]
-    return wanted(text) if wanted in (int, float) else ast.literal_eval(text)
 
 
 def flatten(nested: Mapping[str, Any]) -> dict[str, Any]:
@@ -120,6 +117,12 @@ def stored_form(config: ConfigDict) -> dict[str, Any]:
         return CODE + _name_of(value) if callable(value) else value
 
     return stored(config.to_dict())
+
+
+def essential(stored: Mapping[str, Any]) -> dict[str, Any]:
+    """The same for a config of any format that means the same."""
+    fields = flatten(stored).items()
+    return {p: value for p, value in fields if p not in _LATER_FIELDS or value != _LATER_FIELDS[p]}
 
 
 def _name_of(code: Any) -> str:

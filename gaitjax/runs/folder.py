@@ -13,6 +13,7 @@ import jax
 from ml_collections import ConfigDict
 
 from gaitjax.errors import GaitjaxError
+from gaitjax.io.storage import atomic_write, check_format, exclusive, read_json, write_json
 from gaitjax.runs.config import (
     ConfigSource,
     code_fields,
@@ -21,7 +22,6 @@ from gaitjax.runs.config import (
     load_config,
     trust_marker,
 )
-from gaitjax.storage import atomic_write, check_format, exclusive, read_json, write_json
 
 FORMAT = 1
 _PACKAGES = ("gaitjax", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy")

@@ -9,6 +9,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -16,27 +17,27 @@ from flax import traverse_util
 from jaxtyping import Array, Float, Shaped, UInt8
 from ml_collections import ConfigDict
 
-from gaitjax import devices, runtime
-from gaitjax.data.camera import to_camera
+from gaitjax import kernels
 from gaitjax.data.dataset import Dataset
-from gaitjax.data.walk import Camera, GeiWalk, Kind, PoseWalk, Walk
+from gaitjax.data.walk import Camera, Kind, Walk
 from gaitjax.errors import GaitjaxError
 from gaitjax.evaluation.matching import Projection, l2_normalise
 from gaitjax.evaluation.protocols import CASIA_B_PROTOCOLS, Protocol, protocol_for
+from gaitjax.io.storage import read_arrays, write_arrays
+from gaitjax.kernels import device
+from gaitjax.modalities import MODALITIES
+from gaitjax.modalities.base import Modality
 from gaitjax.progress import progress
 from gaitjax.runs import checkpoints
-from gaitjax.runs.config import ConfigSource, flatten, load_config
+from gaitjax.runs.config import ConfigSource, essential, flatten, load_config
 from gaitjax.runs.folder import RunFolder, RunRecord
 from gaitjax.runs.networks import Variables, build_network, input_kind
+from gaitjax.runs.settings import Settings
 from gaitjax.runs.validation import check_config
-from gaitjax.sampling.frames import clips_for_testing
-from gaitjax.sampling.gei_augmentation import to_grey_levels, to_unit_range
-from gaitjax.storage import read_arrays, write_arrays
+from gaitjax.sampling.gei_augmentation import to_grey_levels
 
 logger = logging.getLogger(__name__)
 SHIPPED = Path(__file__).parent.parent / "shipped"
-# Walks per call. A CPU is fastest while the activations stay in its cache.
-_CPU_BATCH, _ACCELERATOR_BATCH = 8, 256
 
 
 @dataclass(eq=False)
@@ -51,6 +52,15 @@ class Model:
     @property
     def kind(self) -> Kind:
         return input_kind(self.config)
+
+    @property
+    def modality(self) -> Modality:
+        return MODALITIES[self.kind]
+
+    @functools.cached_property
+    def network(self) -> nn.Module:
+        """The plain Flax module: `network.apply(variables, inputs)`."""
+        return build_network(Settings(self.config))
 
     @property
     def camera(self) -> Camera | None:
@@ -68,7 +78,8 @@ class Model:
     def fingerprint(self) -> str:
         """Equal for two models that give the same embeddings."""
         fields = self.config.to_dict()
-        settings = [self.record.config["model"], fields.get("test"), fields.get("matching")]
+        stored = traverse_util.unflatten_dict(essential(self.record.config), sep=".")
+        settings = [stored["model"], fields.get("test"), fields.get("matching")]
         text = json.dumps(settings, sort_keys=True) + checkpoints.digest(self.variables)
         return hashlib.sha256(text.encode()).hexdigest()
 
@@ -94,17 +105,14 @@ class Model:
 
         Keypoints whose camera is known, as from a video, are first brought to the model's camera.
         """
-        if any(isinstance(walk, GeiWalk) != (self.kind == "gei") for walk in walks):
+        if not all(isinstance(walk, self.modality.walk_type) for walk in walks):
             raise GaitjaxError(f"This model takes walks of the kind {self.kind!r} only.")
-        if not self.camera and any(isinstance(walk, PoseWalk) and walk.camera for walk in walks):
+        if not self.camera and any(walk.camera for walk in walks):
             logger.warning(
                 "The camera of the model's training data is unknown, so these walks keep their "
                 "resolution and frame rate. gaitjax prepare --camera states it."
             )
-        arrays = [
-            walk.gei if isinstance(walk, GeiWalk) else to_camera(walk, self.camera).keypoints
-            for walk in walks
-        ]
+        arrays = [walk.as_seen_by(self.camera).values for walk in walks]
         return self.match_on(self.outputs(arrays))
 
     def match_on(
@@ -127,20 +135,16 @@ class Model:
 
     def outputs(self, arrays: Sequence[np.ndarray]) -> Float[np.ndarray, "walks features"]:
         """What the network makes of each walk's keypoints or GEI, with the test-time settings."""
-        if self.kind == "gei":
-            return self.apply(np.stack(arrays))
-        return self.apply(
-            clips_for_testing(arrays, self.config.test.sampling, self.config.test.frames)
-        )
+        return self.apply(self.modality.for_testing(arrays, self.config.get("test", {})))
 
     def apply(self, inputs: Shaped[np.ndarray, "walks ..."]) -> Float[np.ndarray, "walks features"]:
         """The same, for clips of one length or for uint8 GEIs."""
-        size = _CPU_BATCH if devices.on_cpu() else _ACCELERATOR_BATCH
+        size = device.embedding_batch()
         batches = [inputs[start : start + size] for start in range(0, len(inputs), size)]
         if len(inputs) % size:
             batches[-1] = np.resize(batches[-1], (size, *inputs.shape[1:]))
         parts = []
-        outputs = devices.overlapped(self._apply, batches)
+        outputs = device.overlapped(self._apply, batches)
         for part in progress(outputs, "Embedding", total=len(batches), leave=False):
             parts.append(part)
             # Keeps one batch in flight, so that the bar shows work done.
@@ -149,21 +153,16 @@ class Model:
 
     @functools.cached_property
     def _apply(self) -> Any:
-        network = build_network(self.config)
         test = self.config.get("test", {})
 
         def apply(variables: Variables, batch: Array) -> Array:
-            views = [to_unit_range(batch) if self.kind == "gei" else batch]
-            if test.get("reversal"):
-                views.append(views[0][:, ::-1])
-            if test.get("mirror"):
-                views.append(views[0][:, :, ::-1])
-            outputs: Any = network.apply(variables, jnp.concatenate(views))
+            views = self.modality.test_views(self.modality.as_input(batch), test)
+            outputs = kernels.fast(self.network.apply)(variables, jnp.concatenate(views))
             if self.generates_images:  # Nothing is matched that the saved image does not show.
                 outputs = jnp.clip(outputs, 0, 1)
             return outputs.reshape(len(views), len(batch), -1).mean(0)
 
-        return functools.partial(devices.compiled(apply), jax.device_put(self.variables))
+        return functools.partial(kernels.compiled(apply), jax.device_put(self.variables))
 
     def store_matcher(self, matcher: Projection) -> None:
         self.matcher = matcher
@@ -192,7 +191,6 @@ def load_model(
     `overrides` changes test-time fields, such as {"test.sampling": "scattered"}. `config` supplies
     the code of a run that was trained with code of its own.
     """
-    runtime.tune_process()
     loaded = model if isinstance(model, Model) else _open(Path(model).expanduser(), step, config)
     if not overrides:
         return loaded

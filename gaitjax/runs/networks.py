@@ -1,88 +1,78 @@
 """Config → Flax module."""
 
-from collections.abc import Callable
+from collections.abc import Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
 import flax.linen as nn
-import jax.numpy as jnp
+import numpy as np
 from jax.typing import DTypeLike
-from jaxtyping import Array
 from ml_collections import ConfigDict
 
-from gaitjax import devices
-from gaitjax.data.skeleton import JOINTS
-from gaitjax.data.walk import GEI_SIZE, Kind
-from gaitjax.layers.blocks import BottleneckNorms
+from gaitjax.data.walk import Kind
+from gaitjax.kernels.device import compute_dtype
+from gaitjax.layers.blocks import Norms
 from gaitjax.layers.normalisation import BatchNorm, GroupNorm, Norm
+from gaitjax.modalities import MODALITIES
 from gaitjax.models.gan import Generator
 from gaitjax.models.part_cnn import PartCNN
 from gaitjax.models.resgcn import ResGCN
 from gaitjax.models.skeleton_mixer import SkeletonMixer
+from gaitjax.runs.settings import Factory, Settings
 
 Variables = dict[str, Any]
 
-NORMS: dict[str, Callable[[int, float], Norm]] = {
-    "batch": lambda groups, epsilon: BatchNorm,
-    "group": lambda groups, epsilon: partial(GroupNorm, groups, epsilon),
-    "layer": lambda groups, epsilon: partial(GroupNorm, 1, epsilon),
-    "instance": lambda groups, epsilon: partial(GroupNorm, None, epsilon),
+NORMS: dict[str, Factory] = {
+    "batch": BatchNorm,
+    "group": GroupNorm,
+    "layer": partial(GroupNorm, groups=1),
+    "instance": partial(GroupNorm, groups=None),
 }
 
 
-def _resgcn(model: ConfigDict, dtype: DTypeLike) -> nn.Module:
-    def norm(place: str, groups: int = model.groups) -> Norm:
-        chosen = model.norm[place]
-        return chosen if callable(chosen) else NORMS[chosen](groups, model.group_epsilon)
-
-    return ResGCN(
-        input_norm=norm("input", model.input_groups),
-        norms=BottleneckNorms(norm("down"), norm("middle"), norm("up")),
-        csp=model.csp,
-        graph=model.graph,
-        width=model.width,
-        reduction=model.reduction,
-        embedding_size=model.embedding_size,
-        dtype=dtype,
-    )
+def _norm(settings: Settings, place: str) -> Norm:
+    path = f"model.norm.{place}"
+    groups = "model.input_groups" if place == "input" else "model.groups"
+    offered = {}
+    if settings.peek(path) in ("group", "layer", "instance"):
+        fields = {"groups": groups, "epsilon": "model.group_epsilon"}
+        offered = {name: partial(settings.get, field) for name, field in fields.items()}
+    return settings.resolve(path, NORMS, "batch", **offered)
 
 
-def _from_fields(
-    module: Callable[..., nn.Module], model: ConfigDict, dtype: DTypeLike
-) -> nn.Module:
-    return module(**{key: value for key, value in model.items() if key != "name"}, dtype=dtype)
+def _resgcn(settings: Settings, dtype: DTypeLike) -> nn.Module:
+    norms = Norms(*(_norm(settings, place) for place in Norms._fields))
+    return settings.bound(ResGCN, "model")(_norm(settings, "input"), norms, dtype=dtype)
 
 
 class Network(NamedTuple):
     kind: Kind
-    build: Callable[[ConfigDict, DTypeLike], nn.Module]
+    build: Factory
 
 
 NETWORKS = {
     "resgcn": Network("keypoints", _resgcn),
-    "generator": Network("gei", partial(_from_fields, Generator)),
-    "part_cnn": Network("gei", partial(_from_fields, PartCNN)),
-    "skeleton_mixer": Network("keypoints", partial(_from_fields, SkeletonMixer)),
+    "generator": Network("gei", Generator),
+    "part_cnn": Network("gei", PartCNN),
+    "skeleton_mixer": Network("keypoints", SkeletonMixer),
 }
 
 
-def _network(config: ConfigDict) -> Network:
-    name = config.model.name
-    if callable(name):
-        return Network("keypoints" if "clips" in config else "gei", partial(_from_fields, name))
-    return NETWORKS[name]
+def input_kind(config: ConfigDict | Mapping[str, Any]) -> Kind:
+    """A model of the user's own takes clips if the config says how to choose them."""
+    if (name := config["model"]["name"]) in NETWORKS:
+        return NETWORKS[name].kind
+    return next(kind for kind, m in MODALITIES.items() if m.has_clips == ("clips" in config))
 
 
-def input_kind(config: ConfigDict) -> Kind:
-    return _network(config).kind
+def build_network(settings: Settings) -> nn.Module:
+    return settings.resolve(
+        "model",
+        {name: network.build for name, network in NETWORKS.items()},
+        settings=lambda: settings,
+        dtype=lambda: compute_dtype(settings.get("precision")),
+    )()
 
 
-def build_network(config: ConfigDict) -> nn.Module:
-    """`config.model.name` is one of NETWORKS, or a module class that takes the other fields."""
-    return _network(config).build(config.model, devices.compute_dtype(config.precision))
-
-
-def example_input(config: ConfigDict) -> Array:
-    if input_kind(config) == "gei":
-        return jnp.zeros((2, GEI_SIZE, GEI_SIZE))
-    return jnp.zeros((2, config.clips.frames, len(JOINTS), 3))
+def example_input(config: ConfigDict) -> np.ndarray:
+    return MODALITIES[input_kind(config)].example(config.get("clips", {}))

@@ -1,20 +1,20 @@
 """GaitGraph's PyTorch checkpoints → run folders, without PyTorch."""
 
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
-from flax import traverse_util
 
-from gaitjax.data.torch_file import read_torch
 from gaitjax.data.walk import CASIA_B_CAMERA
 from gaitjax.errors import GaitjaxError
+from gaitjax.io.torch_file import read_torch
+from gaitjax.io.torch_tensors import from_torch, same_name
 from gaitjax.runs import checkpoints
 from gaitjax.runs.config import load_config, stored_form
 from gaitjax.runs.folder import RunFolder, RunRecord, current_versions
-from gaitjax.runs.networks import Variables, build_network, example_input
+from gaitjax.runs.networks import build_network, example_input
+from gaitjax.runs.settings import Settings
 
 _BLOCKS = [f"input_branches.0.layers.{i}" for i in range(3)] + [
     f"main_stream.{i}" for i in range(4)
@@ -29,13 +29,6 @@ _LAYERS = {
     "norm": "bn",
     "conv": "conv",
 }
-TENSOR_NAMES = {
-    "kernel": "weight",
-    "scale": "weight",
-    "bias": "bias",
-    "mean": "running_mean",
-    "var": "running_var",
-}
 
 
 def torch_name(path: tuple[str, ...]) -> str:
@@ -44,29 +37,17 @@ def torch_name(path: tuple[str, ...]) -> str:
     if last == "edge_mask":
         return f"{_BLOCKS[int(first[-1])]}.edge"
     if not inner:
-        return {"input_norm": "input_branches.0.bn", "fcn": "fcn"}[first] + f".{TENSOR_NAMES[last]}"
+        return same_name(({"input_norm": "input_branches.0.bn", "fcn": "fcn"}[first], last))
     part = {"spatial": "scn", "temporal": "tcn"}[inner[0]]
     layer = "conv.gcn" if inner == ["spatial", "conv"] else _LAYERS[".".join(inner[1:])]
-    return f"{_BLOCKS[int(first[-1])]}.{part}.{layer}.{TENSOR_NAMES[last]}"
+    return same_name((_BLOCKS[int(first[-1])], part, layer, last))
 
 
-def from_torch_layout(name: str, tensor: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """PyTorch stores weights as (out, in, taps), and a graph convolution's hops along `out`."""
+def hops_apart(name: str, tensor: np.ndarray) -> np.ndarray:
+    """GaitGraph stacks a graph convolution's three hops along its outputs."""
     if name.endswith("gcn.weight"):
-        return tensor.reshape(shape[0], shape[2], shape[1]).swapaxes(1, 2)
-    if name.endswith("weight"):
-        return tensor.reshape(shape[::-1]).T
-    return tensor.reshape(shape)
-
-
-def variables_from_torch(state: Mapping[str, np.ndarray], shapes: Variables) -> Variables:
-    """Raises KeyError or ValueError where `state` is not the network that `shapes` describes."""
-
-    def convert(path: Any, wanted: jax.ShapeDtypeStruct) -> np.ndarray:
-        name = torch_name(path[1:])
-        return np.ascontiguousarray(from_torch_layout(name, state[name], wanted.shape), np.float32)
-
-    return dict(traverse_util.path_aware_map(convert, shapes))
+        return tensor.reshape(3, -1, tensor.shape[1]).transpose(1, 2, 0)
+    return tensor.reshape(3, -1) if name.endswith("gcn.bias") else tensor
 
 
 def import_torch(file: str | Path, workdir: str | Path) -> Path:
@@ -74,13 +55,12 @@ def import_torch(file: str | Path, workdir: str | Path) -> Path:
     stored: Any = read_torch(Path(file).expanduser())
     try:
         tensors = stored.get("model", stored)
-        state = {name.removeprefix("module."): tensor for name, tensor in tensors.items()}
+        state = {name.removeprefix("module."): hops_apart(name, t) for name, t in tensors.items()}
         config = load_config("gaitgraph", {"model.embedding_size": len(state["fcn.bias"])})
-        shapes = jax.eval_shape(
-            lambda: build_network(config).init(jax.random.key(0), example_input(config))
-        )
-        variables = variables_from_torch(state, shapes)
-    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        network = build_network(Settings(config))
+        shapes = jax.eval_shape(network.init, jax.random.key(0), example_input(config))
+        variables = from_torch(state, shapes, torch_name)
+    except (AttributeError, KeyError, IndexError, TypeError, ValueError) as error:
         raise GaitjaxError(
             f"{file} is not a checkpoint of GaitGraph's resgcn-n39-r8 ({error!r})."
         ) from None

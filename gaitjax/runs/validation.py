@@ -8,7 +8,7 @@ from ml_collections import ConfigDict
 
 from gaitjax.errors import GaitjaxError
 from gaitjax.runs.config import flatten
-from gaitjax.runs.networks import NETWORKS, NORMS
+from gaitjax.runs.networks import NETWORKS
 from gaitjax.sampling.frames import SAMPLINGS
 
 MAX_CLIP_FRAMES = 1000
@@ -43,14 +43,11 @@ _RANGES: dict[str, tuple[float, float]] = {
     **{f"optimizer.{name}": (0, 1) for name in ("warmup_share", "second_phase_share", "beta1")},
 }
 _CHOICES: dict[str, Collection[str]] = {
-    "task": ("supcon", "triplet", "gan"),
     "precision": ("auto", "float32", "bfloat16"),
     "model.name": NETWORKS,
     "model.graph": ("column", "symmetric"),
-    "optimizer.name": ("adam", "adamw"),
     "clips.sampling": SAMPLINGS,
     "test.sampling": SAMPLINGS,
-    **{f"model.norm.{place}": NORMS for place in ("input", "down", "middle", "up")},
 }
 
 

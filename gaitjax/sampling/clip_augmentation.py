@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from gaitjax import devices
+from gaitjax.kernels import kept
 
 Clip = Float[Array, "frames 17 3"]
 
@@ -28,7 +28,7 @@ def augment_clip(
     coin_key, noise_key = jax.random.split(key)
     coins = jax.random.uniform(coin_key, (2,))
     # In rows of three, a CPU would draw the numbers one at a time.
-    noise = devices.kept(jax.random.normal(noise_key, (clip.size + clip[0].size,)))
+    noise = kept(jax.random.normal(noise_key, (clip.size + clip[0].size,)))
     noise = noise.reshape(-1, *clip.shape[1:])
     clip = jnp.where(coins[0] < mirror_probability, mirror(clip), clip)
     clip = jnp.where(coins[1] < reverse_probability, clip[::-1], clip)

@@ -1,28 +1,28 @@
 """The three-player game of GaitGAN and Slack-GAN."""
 
 import logging
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
-from jaxtyping import Array, PRNGKeyArray
-from ml_collections import ConfigDict
+from jaxtyping import Array, Bool, PRNGKeyArray
 
-from gaitjax import devices
+from gaitjax import devices, kernels
 from gaitjax.data.dataset import Dataset
 from gaitjax.errors import GaitjaxError
 from gaitjax.evaluation.protocols import Selection
-from gaitjax.models.gan import Discriminator, Images
-from gaitjax.runs.networks import Variables, build_network, example_input
+from gaitjax.models.gan import Images
+from gaitjax.runs.networks import Variables
 from gaitjax.sampling.batches import Groups
 from gaitjax.sampling.gei_augmentation import to_grey_levels, to_unit_range
 from gaitjax.training.heads import PixelRecognitionHead, spread
 from gaitjax.training.inputs import TrainingWalks
 from gaitjax.training.losses import Scalar, judged
-from gaitjax.training.schedules import decaying_rate, slack_factor
+from gaitjax.training.optimizers import Optimizer
+from gaitjax.training.schedules import slack_factor
 from gaitjax.training.task import Draw, History, Metrics, State, Task, apply_training
 
 logger = logging.getLogger(__name__)
@@ -39,51 +39,64 @@ class Batch(NamedTuple):
     people: Array
 
 
+class Pairs(NamedTuple):
+    walks: TrainingWalks
+    is_target: Bool[np.ndarray, " walks"]
+
+
+class GanLoss(NamedTuple):
+    """The weights of the generator's losses. The last two are from beyond the paper."""
+
+    steps: int
+    slack: bool
+    slack_gamma: float
+    pixel_weight: float
+    recognition_weight: float
+
+
+@dataclass(eq=False)
 class GanTask(Task):
-    def __init__(self, config: ConfigDict, dataset: Dataset) -> None:
-        self.config = config
-        dataset, is_target = _with_targets(config.target, dataset)
-        self.walks = TrainingWalks(config, dataset)
+    """`network` is the generator. Each player has its own state of the one `optimizer`."""
+
+    pairs: Pairs
+    network: nn.Module
+    discriminator: nn.Module
+    gan_loss: GanLoss
+    optimizer: Optimizer
+
+    def __post_init__(self) -> None:
+        self.walks, is_target = self.pairs
         self.store = self.walks.store
         self.targets = Groups.of(np.flatnonzero(is_target), self.walks.people[is_target])
-
-        loss, settings = config.loss, config.optimizer
-        self.generator = build_network(config)
-        dtype = devices.compute_dtype(config.precision)
-        self.discriminator = Discriminator(loss.discriminator_width, dtype)
         self.head: nn.Module | None = None
-        if loss.recognition_weight:
+        if self.gan_loss.recognition_weight:
             self.head = PixelRecognitionHead(self.walks.people_count)
 
-        self.slack = optax.constant_schedule(1.0)
-        if loss.slack:
-            self.slack = slack_factor(config.steps, loss.slack_gamma)
-        self.learning_rate = optax.constant_schedule(settings.learning_rate)
-        if settings.decay:
-            self.learning_rate = decaying_rate(
-                settings.learning_rate, config.steps, settings.decay_alpha, settings.decay_beta
-            )
-        self.adam = optax.adam(self.learning_rate, b1=settings.beta1)
+    def slack(self, step: Array) -> Any:
+        loss = self.gan_loss
+        return slack_factor(loss.steps, loss.slack_gamma)(step) if loss.slack else 1.0
 
     def init(self, key: PRNGKeyArray) -> State:
-        keys, image = jax.random.split(key, 4), example_input(self.config)
-        network = self.generator.init(keys[0], image)
+        keys, image = jax.random.split(key, 4), self.walks.example
+        network = self.network.init(keys[0], image)
         trainer: dict[str, Any] = {
             "real_fake": self.discriminator.init(keys[1], image),
             "identity": self.discriminator.init(keys[2], image, image),
             "head": self.head.init(keys[3], image, jnp.zeros(2, int)) if self.head else {},
         }
         trainer["optimizer"] = {
-            "generator": self.adam.init((network["params"], trainer["head"])),
-            **{name: self.adam.init(trainer[name]["params"]) for name in ("real_fake", "identity")},
+            "generator": self.optimizer.init((network["params"], trainer["head"])),
+            **{
+                name: self.optimizer.init(trainer[name]["params"])
+                for name in ("real_fake", "identity")
+            },
         }
         return {"network": network, "trainer": trainer}
 
     def draw(self, key: PRNGKeyArray, step: Array) -> Draw:
         walk_key, other_keys = jax.random.split(key)
         keys = jax.random.split(jax.random.fold_in(other_keys, step), 3)
-        per_person = self.config.loss.walks_per_person if self.head else None
-        walks = self.walks.choose(walk_key, step, per_person)
+        walks = self.walks.choose(walk_key, step)
         people, count = jnp.asarray(self.walks.people)[walks], self.walks.people_count
         others = (people + jax.random.randint(keys[0], people.shape, 1, count)) % count
         rows = [walks, self.targets.pick(keys[1], people), self.targets.pick(keys[2], others)]
@@ -107,7 +120,7 @@ class GanTask(Task):
         self, fake: Images, head: Variables, judges: dict[str, Variables], batch: Batch, slack: Any
     ) -> tuple[Scalar, Metrics]:
         """`real_fake + λ · identity`, non-saturating; then terms from beyond the paper."""
-        settings = self.config.loss
+        settings = self.gan_loss
         real_fake = self._judge(judges["real_fake"], fake, as_true=True)
         identity = self._judge(judges["identity"], batch.source, fake, as_true=True)
         pixel = devices.mean(jnp.abs(fake - batch.target).mean())
@@ -123,9 +136,8 @@ class GanTask(Task):
             loss += settings.recognition_weight * recognition["loss"]
         return loss, terms | {"generator_loss": loss}
 
-    def _descend(self, params: Any, gradients: Any, optimizer: Any) -> tuple[Any, Any]:
-        updates, optimizer = self.adam.update(devices.mean(gradients), optimizer)
-        return optax.apply_updates(params, updates), optimizer
+    def _descend(self, params: Any, gradients: Any, optimizer: Any, step: Array) -> tuple[Any, Any]:
+        return self.optimizer.update(params, devices.mean(gradients), optimizer, step)
 
     def update(
         self, state: State, values: Array, people: Array, key: PRNGKeyArray, step: Array
@@ -135,12 +147,12 @@ class GanTask(Task):
         trainer, optimizer = dict(state["trainer"]), dict(state["trainer"]["optimizer"])
         metrics: dict[str, Any] = {
             "slack": self.slack(step),
-            "learning_rate": self.learning_rate(step),
+            "learning_rate": self.optimizer.learning_rate(step),
         }
 
         # The generator runs once: its gradient is pulled back after the discriminators have moved.
         fake, pull_back, network = jax.vjp(
-            lambda params: apply_training(self.generator, state["network"], params, source),
+            lambda params: apply_training(self.network, state["network"], params, source),
             state["network"]["params"],
             has_aux=True,
         )
@@ -148,7 +160,7 @@ class GanTask(Task):
             player = trainer[name]
             metrics[f"{name}_loss"], gradients = jax.value_and_grad(loss)(player, batch, fake)
             params, optimizer[name] = self._descend(
-                player["params"], gradients["params"], optimizer[name]
+                player["params"], gradients["params"], optimizer[name], step
             )
             trainer[name] = player | {"params": params}
 
@@ -159,6 +171,7 @@ class GanTask(Task):
             (network["params"], trainer["head"]),
             (*pull_back(by_pixel), by_head),
             optimizer["generator"],
+            step,
         )
         state = {
             "network": network | {"params": params},
@@ -181,18 +194,18 @@ class GanTask(Task):
         """Rows: input, generated, target."""
         walks = np.random.default_rng(0).choice(len(self.store), PICTURE_COLUMNS)
         targets = self.targets.walks[self.targets.first[self.walks.people[walks]]]
-        generate = jax.jit(self.generator.apply)
+        generate = kernels.compiled(kernels.fast(self.network.apply))
         generated = generate(state["network"], to_unit_range(self.store[walks]))
         rows = (self.store[walks], to_grey_levels(generated), self.store[targets])
         return np.block([list(row) for row in rows])
 
 
-def _with_targets(target: ConfigDict, dataset: Dataset) -> tuple[Dataset, np.ndarray]:
+def with_targets(dataset: Dataset, condition: str, view: int) -> tuple[Dataset, np.ndarray]:
     """The walks of the people who have a target image, and which of them are targets."""
     labels = dataset.labels
-    is_target = Selection((target.condition,), views=(target.view,)).matches(labels)
+    is_target = Selection((condition,), views=(view,)).matches(labels)
     usable = np.isin(labels.person, labels.person[is_target])
-    wanted = f"a {target.condition} walk at {target.view}° as the generator's target"
+    wanted = f"a {condition} walk at {view}° as the generator's target"
     if len(set(labels.person[usable])) < 2:
         raise GaitjaxError(
             f"Fewer than two training subjects of {dataset.name} have {wanted}. "

@@ -12,9 +12,9 @@ import numpy as np
 from tensorboardX.event_file_writer import EventsWriter
 from tensorboardX.proto.event_pb2 import Event
 
+from gaitjax.io.storage import atomic_write
 from gaitjax.runs import checkpoints
 from gaitjax.runs.folder import RunFolder
-from gaitjax.storage import atomic_write
 from gaitjax.training.task import History
 
 

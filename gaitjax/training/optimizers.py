@@ -1,48 +1,46 @@
-"""Adam on one-cycle schedules, in one or two phases."""
+"""Any Optax optimiser on any schedule, and GaitGraph's Adam."""
 
+from collections.abc import Callable
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import optax
 from jaxtyping import Array
-from ml_collections import ConfigDict
 
-from gaitjax.training.schedules import one_cycle, one_cycle_beta1
+from gaitjax.training.schedules import OneCycle
 
 
-class OneCycleAdam:
-    """ "adam" adds the weight decay to the gradient, as GaitGraph does; "adamw" decouples it.
-
-    The second phase starts Adam afresh, as GaitGraph's second run does.
-    """
-
-    def __init__(self, settings: ConfigDict, steps: int) -> None:
-        self.settings = settings
-        second = int(steps * settings.second_phase_share)
-        self.boundary = steps - second
-        phases = [(settings.learning_rate, self.boundary)]
-        phases += [(settings.second_phase_learning_rate, second)]
-        warmup = settings.warmup_share
-        self.learning_rate, self.beta1 = (
-            optax.join_schedules(cycles, [self.boundary])
-            for cycles in (
-                [one_cycle(peak, length, warmup) for peak, length in phases],
-                [one_cycle_beta1(length, warmup) for _, length in phases],
-            )
-        )
-
-    def _at(self, step: Array | int) -> optax.GradientTransformation:
-        decay = optax.add_decayed_weights(self.settings.weight_decay)
-        adam = optax.scale_by_adam(b1=self.beta1(step))
-        order = (decay, adam) if self.settings.name == "adam" else (adam, decay)
-        # As one vector, the update is one kernel instead of hundreds.
-        return optax.flatten(optax.chain(*order, optax.scale(-self.learning_rate(step))))
+class Optimizer:
+    def __init__(self, rule: optax.GradientTransformation, learning_rate: optax.Schedule) -> None:
+        self.rule, self.learning_rate = rule, learning_rate
 
     def init(self, params: Any) -> Any:
-        return self._at(0).init(params)
+        return self.rule.init(params)
 
     def update(self, params: Any, gradients: Any, state: Any, step: Array) -> tuple[Any, Any]:
-        state = jax.tree.map(lambda leaf: jnp.where(step == self.boundary, 0, leaf), state)
-        updates, state = self._at(step).update(gradients, state, params)
+        updates, state = self.rule.update(gradients, state, params)
         return optax.apply_updates(params, updates), state
+
+
+class OneCycleAdam(Optimizer):
+    """As in PyTorch, β1 cycles too. As in GaitGraph, the second phase starts Adam afresh.
+
+    Unless it is `decoupled`, the weight decay is added to the gradient.
+    """
+
+    def __init__(self, cycle: OneCycle, decoupled: bool, weight_decay: float = 0.0) -> None:
+        def at(step: Array | int) -> optax.GradientTransformation:
+            decay = optax.add_decayed_weights(weight_decay)
+            adam = optax.scale_by_adam(b1=cycle.beta1(step))
+            order = (adam, decay) if decoupled else (decay, adam)
+            # As one vector, the update is one kernel instead of hundreds.
+            return optax.flatten(optax.chain(*order, optax.scale(-cycle(step))))
+
+        super().__init__(at(0), cycle)
+        self.cycle = cycle
+        self._at: Callable[[Array], optax.GradientTransformation] = at
+
+    def update(self, params: Any, gradients: Any, state: Any, step: Array) -> tuple[Any, Any]:
+        state = jax.tree.map(lambda leaf: jnp.where(step == self.cycle.boundary, 0, leaf), state)
+        return Optimizer(self._at(step), self.cycle).update(params, gradients, state, step)

@@ -24,14 +24,31 @@ def _cycle(
     return schedule
 
 
-def one_cycle(peak: float, steps: int, warmup_share: float = 0.3) -> optax.Schedule:
-    """The learning rate: from peak / 25 up to `peak`, then down to peak / 250,000."""
-    return _cycle(steps, warmup_share, peak / 25, peak, peak / 25e4)
+class OneCycle:
+    """The learning rate: from a peak / 25 up to the peak, then down to the peak / 250,000.
 
+    From `boundary` on, the second phase does the same with a peak of its own.
+    """
 
-def one_cycle_beta1(steps: int, warmup_share: float = 0.3) -> optax.Schedule:
-    """Adam's β1, which moves against the learning rate."""
-    return _cycle(steps, warmup_share, 0.95, 0.85, 0.95)
+    def __init__(
+        self,
+        steps: int,
+        learning_rate: float,
+        warmup_share: float = 0.3,
+        second_phase_share: float = 0.0,
+        second_phase_learning_rate: float = 0.0,
+    ) -> None:
+        second = int(steps * second_phase_share)
+        self.boundary = steps - second
+        phases = (self.boundary, learning_rate), (second, second_phase_learning_rate)
+        rates = [_cycle(n, warmup_share, peak / 25, peak, peak / 25e4) for n, peak in phases]
+        self._rate = optax.join_schedules(rates, [self.boundary])
+        # Adam's β1 moves against the learning rate.
+        betas = [_cycle(n, warmup_share, 0.95, 0.85, 0.95) for n, _ in phases]
+        self.beta1 = optax.join_schedules(betas, [self.boundary])
+
+    def __call__(self, step: ArrayLike) -> ArrayLike:
+        return self._rate(step)
 
 
 def slack_factor(steps: int, gamma: float = 10.0) -> optax.Schedule:
@@ -40,7 +57,13 @@ def slack_factor(steps: int, gamma: float = 10.0) -> optax.Schedule:
 
 
 def decaying_rate(
-    initial: float, steps: int, alpha: float = 10.0, beta: float = 0.75
+    steps: int,
+    learning_rate: float,
+    decay: bool = True,
+    decay_alpha: float = 10.0,
+    decay_beta: float = 0.75,
 ) -> optax.Schedule:
-    """μ(p) = μ0 / (1 + αp)^β. Inferred: see docs/papers.md."""
-    return lambda step: initial / (1 + alpha * jnp.asarray(step) / steps) ** beta
+    """μ(p) = μ0 / (1 + αp)^β, or μ0 without `decay`. Inferred: see docs/papers.md."""
+    if not decay:
+        return optax.constant_schedule(learning_rate)
+    return lambda step: learning_rate / (1 + decay_alpha * jnp.asarray(step) / steps) ** decay_beta

@@ -7,7 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, PRNGKeyArray
 
-from gaitjax import devices, runtime
+from gaitjax import devices
+from gaitjax.kernels import device, process
 from gaitjax.training.task import Draw, History, Metrics, State, Task
 
 MAX_STEPS_PER_CALL = 500
@@ -29,19 +30,18 @@ class Stepper:
     """Holds the state on all devices, and advances it. A step depends on its number alone.
 
     With `resident` data, the devices hold the dataset and run many steps in one call. Otherwise the
-    host gathers each batch and calls once per step. That is for a dataset larger than the device,
-    and for a CPU, where XLA runs convolution gradients up to 100 times slower inside a loop.
+    host gathers each batch and calls once per step.
     """
 
     def __init__(self, task: Task, state: State, seed: int, resident: bool | None = None) -> None:
         if resident is None:
-            resident = not devices.on_cpu() and devices.fits(task.store.nbytes)
+            resident = device.should_hold(task.store.nbytes)
         self._task, self._seed = task, np.int32(seed)
         self._state = devices.replicate(state)
         self._store = devices.replicate(task.store) if resident else None
-        self._memory = runtime.MemoryGuard()
+        self._memory = process.MemoryGuard()
         self._draw_on_host = jax.jit(self._draw)
-        self._call = devices.on_each(self._steps if resident else self._step, donate_argnums=0)
+        self._call = device.on_each(self._steps if resident else self._step, donate_argnums=0)
 
     def state(self) -> State:
         return devices.one_replica(self._state)

@@ -8,6 +8,7 @@ import flax.linen as nn
 import numpy as np
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
+from gaitjax import kernels
 from gaitjax.runs.networks import Variables
 
 # {"network": the Flax variables that embed a walk, "trainer": everything else}
@@ -58,5 +59,7 @@ def apply_training(
 ) -> tuple[Any, Variables]:
     """The module's output in training mode, and its variables with the statistics moved on."""
     variables = variables | {"params": params}
-    output, moved = module.apply(variables, *inputs, mutable=["batch_stats"])
+    output, moved = kernels.fast(module.apply, training=True)(
+        variables, *inputs, mutable=["batch_stats"]
+    )
     return output, variables | {name: tree for name, tree in moved.items() if name in variables}

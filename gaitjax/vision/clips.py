@@ -12,12 +12,12 @@ import cv2
 import numpy as np
 from jaxtyping import UInt8
 
-from gaitjax.data import limits
-from gaitjax.data.images import read_grey
 from gaitjax.data.names import split_frame_number
-from gaitjax.data.recordings import Recording, find_recordings, name_of
-from gaitjax.data.walk import CASIA_B_CAMERA, Camera
+from gaitjax.data.walk import CASIA_B_CAMERA, Camera, check_frames
 from gaitjax.errors import GaitjaxError
+from gaitjax.io import limits
+from gaitjax.io.images import read_grey
+from gaitjax.io.recordings import Recording, find_recordings, name_of
 
 Image = UInt8[np.ndarray, "height width 3"]  # RGB
 Frames = Iterator[tuple[int, Image]]
@@ -68,7 +68,7 @@ def open_clip(recording: Recording, fps: float | None = None) -> Clip:
     if recording.format != "images":
         return _open_video(recording.path, recording.name)
     files = recording.files
-    limits.check_frames(str(recording.path), len(files))
+    check_frames(str(recording.path), len(files))
     height, width = read_grey(files[0]).shape
     camera = Camera(width, height, fps or CASIA_B_CAMERA.fps)
     frames = partial(_folder_frames, files, (height, width))
@@ -106,7 +106,7 @@ def _open_video(path: Path, name: str) -> Clip:
     length = max(int(capture.get(cv2.CAP_PROP_FRAME_COUNT)), 0)
     fps = capture.get(cv2.CAP_PROP_FPS)
     pixels = capture.get(cv2.CAP_PROP_FRAME_WIDTH) * capture.get(cv2.CAP_PROP_FRAME_HEIGHT)
-    limits.check_frames(str(path), length)
+    check_frames(str(path), length)
     if pixels > limits.MAX_IMAGE_PIXELS:
         raise GaitjaxError(
             f"{path} has frames of over {limits.MAX_IMAGE_PIXELS:,} pixels. Scale it down."
@@ -128,7 +128,7 @@ def _video_frames(path: Path, fps: float, length: int) -> Frames:
     try:
         while (frame := capture.read())[0]:
             number = max(number + 1, round(capture.get(cv2.CAP_PROP_POS_MSEC) * fps / 1000) + 1)
-            limits.check_frames(str(path), number)
+            check_frames(str(path), number)
             yield number, cv2.cvtColor(frame[1], cv2.COLOR_BGR2RGB)
     finally:
         capture.release()

@@ -14,12 +14,12 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from gaitjax.data.camera import Origin
-from gaitjax.data.recordings import Inputs, Recording, as_paths, find_recordings
 from gaitjax.data.walk import PoseWalk, Skipped
 from gaitjax.errors import GaitjaxError
+from gaitjax.io.camera_notes import Origin
+from gaitjax.io.recordings import Inputs, Recording, as_paths, find_recordings
+from gaitjax.io.storage import exclusive
 from gaitjax.progress import progress
-from gaitjax.storage import exclusive
 from gaitjax.vision.clips import Clip, Frames, is_clip, open_clip
 from gaitjax.vision.keypoints import PoseBackend, open_backend, walks_in
 from gaitjax.vision.ledger import Ledger

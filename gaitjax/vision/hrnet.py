@@ -1,18 +1,19 @@
 """HRNet (Sun et al., CVPR 2019) for COCO's 17 joints, on the official `pose_hrnet_*.pth`."""
 
 from pathlib import Path
+from typing import Any
 
 import cv2
-import jax
 import numpy as np
 from flax import linen as nn
 from jaxtyping import Float, UInt8
 
 from gaitjax.data.skeleton import JOINTS
-from gaitjax.data.torch_file import read_torch
 from gaitjax.errors import GaitjaxError
+from gaitjax.io.torch_file import read_torch
+from gaitjax.io.torch_tensors import Variables, from_torch
 from gaitjax.vision import pretrained
-from gaitjax.vision.pretrained import Maps, Variables, conv, norm
+from gaitjax.vision.pretrained import Maps, conv, norm
 
 CROP_SIZE = (288, 384)  # width, height
 _MARGIN = 1.25
@@ -85,17 +86,14 @@ def _to_level(x: Maps, name: str, halvings: int, width: int) -> Maps:
 
 
 def load_hrnet(path: Path, width: int) -> Variables:
-    state = read_torch(path)
-    tensors = state.items() if isinstance(state, dict) else ()
-    variables = pretrained.from_state_dict(
-        {str(key): value for key, value in tensors if isinstance(value, np.ndarray)}
-    )
-    if jax.tree.map(np.shape, variables) != pretrained.variable_shapes(HRNet(width)):
+    state: Any = read_torch(path)
+    try:
+        return from_torch(state, pretrained.variable_shapes(HRNet(width)))
+    except (AttributeError, KeyError, TypeError, ValueError):
         raise GaitjaxError(
             f"{path} does not hold HRNet-W{width} for COCO's 17 joints. "
             f"Download pose_hrnet_w{width}_384x288.pth."
-        )
-    return variables
+        ) from None
 
 
 def _region(box: Box) -> tuple[Float[np.ndarray, " 2"], Float[np.ndarray, " 2"]]:

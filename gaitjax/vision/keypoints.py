@@ -8,9 +8,9 @@ from typing import Protocol
 import numpy as np
 from jaxtyping import Float
 
-from gaitjax.data.tracking import Detections, track
 from gaitjax.data.walk import PoseWalk
 from gaitjax.errors import GaitjaxError
+from gaitjax.tracking import Detections, track
 from gaitjax.vision.clips import Clip, find_clip, open_clip
 from gaitjax.vision.mediapipe_backend import MediaPipeBackend
 

@@ -12,16 +12,16 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from gaitjax.data.camera import (
+from gaitjax.data.walk import PoseWalk
+from gaitjax.errors import GaitjaxError
+from gaitjax.io.camera_notes import (
     Origin,
     notes_path,
     read_origins,
     with_recorded_cameras,
     write_origins,
 )
-from gaitjax.data.pose_csv import read_pose_csv, write_pose_csv
-from gaitjax.data.walk import PoseWalk
-from gaitjax.errors import GaitjaxError
+from gaitjax.io.pose_csv import read_pose_csv, write_pose_csv
 
 
 class Ledger:

@@ -10,9 +10,9 @@ import numpy as np
 from jaxtyping import UInt8
 
 from gaitjax.data.gei import gait_energy_image
-from gaitjax.data.tracking import Points, Track, follow, walker_names
 from gaitjax.data.walk import GeiWalk
 from gaitjax.errors import GaitjaxError
+from gaitjax.tracking import Points, Track, follow, walker_names
 from gaitjax.vision.background import Background
 from gaitjax.vision.clips import Clip, find_clip, open_clip
 from gaitjax.vision.keypoints import FEWEST_FRAMES, nobody_in

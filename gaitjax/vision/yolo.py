@@ -12,10 +12,11 @@ from flax import linen as nn
 from jaxtyping import Float, UInt8
 from scipy.special import expit
 
-from gaitjax.data.limits import MAX_CHECKPOINT_BYTES, check_file
 from gaitjax.errors import GaitjaxError
+from gaitjax.io.limits import MAX_CHECKPOINT_BYTES, check_file
+from gaitjax.io.torch_tensors import Variables, from_torch
 from gaitjax.vision import pretrained
-from gaitjax.vision.pretrained import Maps, Variables
+from gaitjax.vision.pretrained import Maps
 
 INPUT_SIZE = 416
 ANCHORS = {
@@ -68,10 +69,11 @@ class YoloV3(nn.Module):
 def load_yolo(path: Path) -> Variables:
     """Reads Darknet's format: a header, then each layer's tensors with nothing between."""
     check_file(path, MAX_CHECKPOINT_BYTES)
-    layers = pretrained.variable_shapes(YoloV3())["params"]
+    like = pretrained.variable_shapes(YoloV3())
+    layers = like["params"]
     shapes: dict[str, tuple[int, ...]] = {}
     for layer in range(sum(name.endswith("conv") for name in layers)):
-        *size, inputs, width = layers[f"{layer}.conv"]["kernel"]
+        *size, inputs, width = layers[f"{layer}.conv"]["kernel"].shape
         vectors = ("bn.bias", "bn.weight", "bn.running_mean", "bn.running_var")
         for vector in vectors if f"{layer}.bn" in layers else ("conv.bias",):
             shapes[f"{layer}.{vector}"] = (width,)
@@ -83,8 +85,8 @@ def load_yolo(path: Path) -> Variables:
             "Download yolov3.weights again (not the tiny or SPP variant)."
         )
     tensors = np.split(np.fromfile(path, "<f4", offset=_HEADER_BYTES), ends[:-1])
-    return pretrained.from_state_dict(
-        {key: flat.reshape(shapes[key]) for key, flat in zip(shapes, tensors, strict=True)}
+    return from_torch(
+        {key: flat.reshape(shapes[key]) for key, flat in zip(shapes, tensors, strict=True)}, like
     )
 
 

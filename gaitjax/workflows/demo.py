@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gaitjax.evaluation.scoring import Results
-from gaitjax.evaluation.tables import format_results
+from gaitjax.evaluation.text import format_results
 from gaitjax.reporting import report
 from gaitjax.workflows.training import train
 

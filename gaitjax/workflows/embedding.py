@@ -11,13 +11,13 @@ import cv2
 import numpy as np
 from jaxtyping import Float, Shaped
 
-from gaitjax.data.recordings import Inputs, as_paths
-from gaitjax.data.walk import GeiWalk, Skipped, Walk
+from gaitjax.data.walk import Skipped, Walk
 from gaitjax.errors import GaitjaxError
 from gaitjax.inputs import read_walks
+from gaitjax.io.recordings import Inputs, as_paths
+from gaitjax.io.storage import atomic_write, write_arrays
 from gaitjax.runs import Model, load_model
 from gaitjax.runs.config import ConfigSource
-from gaitjax.storage import atomic_write, write_arrays
 
 logger = logging.getLogger(__name__)
 
@@ -68,10 +68,10 @@ def transform(model: str | Path | Model, inputs: Inputs, out: str | Path) -> lis
             path.is_file() and path.parent == folder.resolve()
         ):
             raise GaitjaxError(f"{folder} holds the input {path.name}. Write to another folder.")
-    walks = [walk for walk in _read(loaded, inputs, "mediapipe")[0] if isinstance(walk, GeiWalk)]
+    walks = _read(loaded, inputs, "mediapipe")[0]
     written: list[Path] = []
     uses: Counter[str] = Counter()
-    for walk, image in zip(walks, loaded.side_views([walk.gei for walk in walks]), strict=True):
+    for walk, image in zip(walks, loaded.side_views([walk.values for walk in walks]), strict=True):
         stem = re.sub(r"[\\/:]", "_", walk.name).lstrip(".")
         uses[stem.lower()] += 1
         repeat = f"~{uses[stem.lower()]}" if uses[stem.lower()] > 1 else ""

@@ -13,10 +13,10 @@ from gaitjax.errors import GaitjaxError
 from gaitjax.evaluation.matching import Projection, fit_projections, with_and_without_l2
 from gaitjax.evaluation.protocols import Protocol, find_protocol
 from gaitjax.evaluation.scoring import Results, check_scorable, score
+from gaitjax.io.storage import write_json
 from gaitjax.runs import Model, load_model
 from gaitjax.runs.config import ConfigSource
 from gaitjax.sampling.gei_augmentation import to_unit_range
-from gaitjax.storage import write_json
 
 
 def evaluate(

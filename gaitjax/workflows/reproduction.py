@@ -10,12 +10,12 @@ from typing import Any
 import jax
 import numpy as np
 
-from gaitjax import runtime
 from gaitjax.data.dataset import Dataset
 from gaitjax.datasets import load_dataset
 from gaitjax.errors import GaitjaxError, NotPrepared, TrainingFailed, check_among
 from gaitjax.experiments.catalogue import EXPERIMENTS
 from gaitjax.experiments.spec import Run
+from gaitjax.io.storage import read_json, write_json
 from gaitjax.reporting import report
 from gaitjax.reporting.collecting import MANIFEST
 from gaitjax.runs import Model, load_model
@@ -23,7 +23,6 @@ from gaitjax.runs.config import flatten, load_config
 from gaitjax.runs.folder import RunFolder
 from gaitjax.runs.networks import input_kind
 from gaitjax.runs.validation import check_config
-from gaitjax.storage import read_json, write_json
 from gaitjax.workflows.evaluation import evaluate
 from gaitjax.workflows.training import train
 
@@ -52,7 +51,6 @@ def reproduce(
         only: the names of the runs to make; by default all.
         data_dir: where the datasets are; by default TFDS_DATA_DIR.
     """
-    runtime.tune_process()
     check_among("experiment", [experiment], list(EXPERIMENTS))
     plan = EXPERIMENTS[experiment]
     check_among("size", [size], list(plan.sizes))

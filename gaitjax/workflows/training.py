@@ -11,18 +11,19 @@ import jax
 import numpy as np
 from ml_collections import ConfigDict
 
-from gaitjax import devices, runtime
+from gaitjax import devices
 from gaitjax.data.dataset import Dataset
-from gaitjax.datasets import load_dataset, store
+from gaitjax.datasets import load_dataset
 from gaitjax.errors import GaitjaxError
 from gaitjax.evaluation.protocols import Protocol, protocol_for
 from gaitjax.evaluation.scoring import Results, check_scorable, headline
+from gaitjax.io import tfds_files
+from gaitjax.io.storage import write_json
 from gaitjax.runs import Model, checkpoints, load_model
-from gaitjax.runs.config import ConfigSource, flatten, load_config, stored_form
+from gaitjax.runs.config import ConfigSource, essential, flatten, load_config, stored_form
 from gaitjax.runs.folder import RunFolder, RunRecord, current_versions
 from gaitjax.runs.networks import Variables, input_kind
 from gaitjax.runs.validation import check_config
-from gaitjax.storage import write_json
 from gaitjax.training.loop import fit
 from gaitjax.training.objectives import make_task
 from gaitjax.training.task import Task
@@ -46,7 +47,6 @@ def train(
         overrides: fields to change, such as {"steps": 100, "model.csp": True}.
         data_dir: where the datasets are; by default TFDS_DATA_DIR.
     """
-    runtime.tune_process()
     source, config = config, load_config(config, overrides)
     check_config(config)
     devices.check_batch_size(config.batch_size)
@@ -105,7 +105,7 @@ def _dataset_name(config: ConfigDict, folder: RunFolder, data_dir: str | Path | 
     if folder.exists() and (own := folder.read().dataset):
         return own["name"].split("/")[0]
     kind = input_kind(config)
-    if store.versions(store.data_root(data_dir) / "casia_b" / kind):
+    if tfds_files.versions(tfds_files.data_root(data_dir) / "casia_b" / kind):
         return "casia_b"
     logger.warning(
         "casia_b/%s is not prepared, so this run uses the synthetic walkers. "
@@ -168,7 +168,7 @@ def _check_same_run(folder: RunFolder, record: RunRecord) -> None:
             f"{folder.path} holds an imported model. To fine-tune it, use another workdir and "
             f"--config.init_from={folder.path}."
         )
-    before, now = flatten(stored.config), flatten(record.config)
+    before, now = essential(stored.config), essential(record.config)
     changes = [
         f"{path} is {before.get(path)!r} there and {now.get(path)!r} here"
         for path in sorted((before | now).keys() - {"checkpoint_every"})

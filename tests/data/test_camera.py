@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gaitjax.data import camera as cameras
 from gaitjax.data.walk import CASIA_B_CAMERA, Camera, PoseWalk
 from gaitjax.errors import GaitjaxError
+from gaitjax.io import camera_notes as cameras
 
 
 def filmed(camera, frames):
@@ -22,7 +22,7 @@ def filmed(camera, frames):
     fps=st.sampled_from([10, 24, 25, 29.97, 50, 120]),
 )
 def test_any_camera_gives_what_the_models_camera_would_have_filmed(size, fps):
-    walk = cameras.to_camera(filmed(Camera(*size, fps), range(round(3 * fps))), CASIA_B_CAMERA)
+    walk = filmed(Camera(*size, fps), range(round(3 * fps))).as_seen_by(CASIA_B_CAMERA)
     inner = (walk.frames >= 0) & (walk.frames < 70)
     assert walk.camera == CASIA_B_CAMERA
     assert walk.frames[inner].tolist() == list(range(70))
@@ -32,22 +32,22 @@ def test_any_camera_gives_what_the_models_camera_would_have_filmed(size, fps):
 
 def test_gaps_stay_gaps():
     walk = filmed(Camera(320, 240, 50), [*range(20), *range(40, 60)])
-    frames = cameras.to_camera(walk, CASIA_B_CAMERA).frames
+    frames = walk.as_seen_by(CASIA_B_CAMERA).frames
     assert frames.tolist() == [*range(10), *range(20, 30)]
 
 
 def test_a_missing_joint_is_not_blended_into_its_neighbours():
     walk = filmed(Camera(1920, 1080, 30), range(30))
     walk.keypoints[::2, 4] = 0
-    joint = cameras.to_camera(walk, CASIA_B_CAMERA).keypoints[:, 4]
+    joint = walk.as_seen_by(CASIA_B_CAMERA).keypoints[:, 4]
     assert set(joint[:, 2]) == {0, 1}
     assert not joint[joint[:, 2] == 0].any()
 
 
 def test_one_frame_survives_and_an_unknown_camera_changes_nothing():
-    assert len(cameras.to_camera(filmed(Camera(320, 240, 100), [1]), CASIA_B_CAMERA).frames) == 1
+    assert len(filmed(Camera(320, 240, 100), [1]).as_seen_by(CASIA_B_CAMERA).frames) == 1
     walk = PoseWalk("walk", np.ones((2, 17, 3)), np.arange(2))
-    assert cameras.to_camera(walk, CASIA_B_CAMERA) is walk
+    assert walk.as_seen_by(CASIA_B_CAMERA) is walk
 
 
 def test_cameras_are_noted_beside_the_csv(tmp_path):

@@ -3,12 +3,12 @@ import json
 import numpy as np
 import pytest
 
-from gaitjax.data.limits import MAX_FRAMES
-from gaitjax.data.pose_json import read_pose_json
 from gaitjax.data.poses import pose_walk, to_coco
 from gaitjax.data.skeleton import JOINTS
 from gaitjax.data.synthetic import keypoint_walk
+from gaitjax.data.walk import MAX_FRAMES
 from gaitjax.errors import GaitjaxError
+from gaitjax.io.pose_json import read_pose_json
 
 # In the order of OpenPose's documentation.
 ARMS = "nose neck right_shoulder right_elbow right_wrist left_shoulder left_elbow left_wrist"

@@ -12,10 +12,10 @@ from PIL import Image
 import gaitjax
 from gaitjax.data import synthetic
 from gaitjax.data.gei import gait_energy_image
-from gaitjax.data.pose_csv import write_pose_csv
 from gaitjax.data.walk import CASIA_B_CAMERA, Camera
 from gaitjax.datasets import load_dataset, prepare
 from gaitjax.errors import GaitjaxError
+from gaitjax.io.pose_csv import write_pose_csv
 
 WALKS = [
     synthetic.keypoint_walk(*w) for w in [(1, "bg", 1, 0), (1, "nm", 2, 90), (75, "cl", 1, 18)]
@@ -188,8 +188,8 @@ def test_mistakes_are_explained(source, builder, options, message):
         prepare(builder, **options)
 
 
+@pytest.mark.extra("apache_beam")
 def test_beam_with_two_workers_gives_the_same_records(source):
-    pytest.importorskip("apache_beam")
     write_pose_csv(source / "poses.csv", WALKS[:2])
     saved(source / f"{WALKS[2].name}.pkl", WALKS[2].keypoints)
     (source / "002-nm-01-000.pkl").write_bytes(b"cut")
@@ -200,8 +200,8 @@ def test_beam_with_two_workers_gives_the_same_records(source):
     assert (spreadly.kept, len(spreadly.skipped)) == (3, 1)
 
 
+@pytest.mark.extra("apache_beam")
 def test_a_fault_in_a_beam_worker_is_the_same_message(source):
-    pytest.importorskip("apache_beam")
     threads = ["--direct_running_mode=in_memory"]
     (source / "002-nm-01-000.pkl").write_bytes(b"cut")
     with pytest.raises(GaitjaxError, match=r"^\S*000\.pkl is cut off"):
@@ -262,8 +262,8 @@ def test_real_videos_become_geis(shared, source):
     assert "bkgrd" in prepared.skipped[0].name
 
 
+@pytest.mark.extra("mediapipe")
 def test_real_video_frames_become_keypoints(shared, source, monkeypatch):
-    pytest.importorskip("mediapipe")
     monkeypatch.setenv("GAITJAX_POSE_MODEL", str(shared / "data/pose_landmarker_full.task"))
     video = cv2.VideoCapture(str(shared / "data/casia_b_videos/001-nm-01-090.avi"))
     (source / "abc/00_1").mkdir(parents=True)

@@ -12,10 +12,10 @@ import pytest
 import tensorflow_datasets as tfds
 
 from gaitjax.data import synthetic
-from gaitjax.data.pose_csv import write_pose_csv
 from gaitjax.datasets import load_dataset, prepare
 from gaitjax.errors import GaitjaxError
-from gaitjax.storage import exclusive
+from gaitjax.io.pose_csv import write_pose_csv
+from gaitjax.io.storage import exclusive
 
 NAME = "synthetic/keypoints"
 FORMAT_1 = Path(__file__).parents[1] / "fixtures/format1/datasets"
@@ -151,3 +151,26 @@ def test_datasets_of_format_1_still_open(kind, total):
     assert dataset.labels.name.tolist() == ["001-nm-01-090", "002-bg-01-036"]
     assert dataset.labels.view.tolist() == [90, 36]
     assert sum(array.sum(dtype=float) for array in dataset.arrays) == pytest.approx(total)
+
+
+def test_tfds_itself_finds_builds_and_reads_our_builders(tmp_path, monkeypatch):
+    import gaitjax.tfds_builders  # noqa: F401
+
+    attempts = []
+    monkeypatch.setattr(tfds.core.utils.gcs_utils, "gcs_path", lambda *path: attempts.append(path))
+    walks = [synthetic.keypoint_walk(person, "nm", 1, 90) for person in (1, 2)]
+    (tmp_path / "manual").mkdir()
+    write_pose_csv(tmp_path / "manual/poses.csv", walks)
+    builder = tfds.builder("casia_b/keypoints", data_dir=tmp_path)
+    builder.download_and_prepare(
+        download_config=tfds.download.DownloadConfig(manual_dir=tmp_path / "manual")
+    )
+    built = load_dataset("casia_b/keypoints", tmp_path)
+    again = prepare("casia_b/keypoints", tmp_path / "manual", data_dir=tmp_path)
+    assert load_dataset(again.name, tmp_path).fingerprint == built.fingerprint
+    source = tfds.data_source("casia_b/keypoints", split="walks", data_dir=tmp_path)
+    np.testing.assert_allclose(source[1]["keypoints"], walks[1].keypoints, atol=1e-2)
+
+    options = {"data_dir": tmp_path, "builder_kwargs": {"people": 1}}
+    assert len(tfds.data_source("synthetic/gei", split="walks", **options)) == 66
+    assert not attempts

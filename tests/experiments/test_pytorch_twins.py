@@ -3,10 +3,11 @@ import numpy as np
 import pytest
 
 import gaitjax
-from gaitjax.training.gan_task import GanTask
+from gaitjax.training.objectives import make_task
 from gaitjax.training.steps import initial_state
 
 torch = pytest.importorskip("torch")
+pytestmark = pytest.mark.extra("torch")
 
 from gaitjax.experiments.pytorch import objectives, twins, weights  # noqa: E402
 from gaitjax.experiments.pytorch.comparison import relative_difference  # noqa: E402
@@ -43,7 +44,7 @@ def test_the_twin_is_gaitgraph_and_weights_convert_both_ways(shared, tmp_path):
 
 def test_three_steps_of_the_gan_equal_pytorchs(small_dataset, tiny):
     config, key = gaitjax.load_config("gaitgan", tiny("slack_gan")), jax.random.key(0)
-    task = GanTask(config, small_dataset("gei"))
+    task = make_task(config, small_dataset("gei"))
     start = state = initial_state(task, 0)
     players = {
         "generator": weights.load_into(twins.Generator(2), state["network"]),

@@ -2,8 +2,8 @@ import jax
 import numpy as np
 import pytest
 
+from gaitjax.layers.convolution import LongTemporalConv
 from gaitjax.layers.normalisation import GroupNorm, RunningWhitening
-from gaitjax.layers.temporal import LongTemporalConv
 
 KEY = jax.random.key(0)
 

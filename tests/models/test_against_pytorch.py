@@ -9,10 +9,12 @@ import pytest
 from flax import traverse_util
 
 import gaitjax
+from gaitjax import kernels
 from gaitjax.data import skeleton
 from gaitjax.data.walk import PoseWalk
-from gaitjax.runs.torch_import import from_torch_layout, torch_name
-from gaitjax.training.embedding_task import EmbeddingTask
+from gaitjax.io.torch_tensors import from_torch
+from gaitjax.runs.torch_import import hops_apart, torch_name
+from gaitjax.training.objectives import make_task
 
 CHECKPOINT = "data/gaitgraph_resgcn-n39-r8_coco_seq_60.pth"
 
@@ -37,11 +39,11 @@ def released(shared, tmp_path_factory):
 def training(reference, released, small_dataset):
     """The task's own gradients and optimiser on the reference batch: each step's outputs."""
     changes = {"steps": 20, "optimizer.learning_rate": 1e-3, "optimizer.second_phase_share": 0.0}
-    task = EmbeddingTask(gaitjax.load_config("gaitgraph", changes), small_dataset("keypoints"))
+    task = make_task(gaitjax.load_config("gaitgraph", changes), small_dataset("keypoints"))
     network = gaitjax.load_model(released).variables
     optimizer = task.optimizer.init((network["params"], {}))
 
-    @jax.jit
+    @kernels.compiled
     def step(network, optimizer, number):
         state = {"network": network, "trainer": {"head": {}}}
         gradients, (moved, metrics) = task.gradients(state, reference["clips"], reference["labels"])
@@ -58,16 +60,15 @@ def training(reference, released, small_dataset):
 
 
 def paired(reference, training, prefix):
-    ours = traverse_util.flatten_dict(training[1][0][prefix])
-    ours = {torch_name(path): value for path, value in ours.items()}
+    paths = traverse_util.flatten_dict(training[1][0][prefix])
+    ours = {torch_name(path): value for path, value in paths.items()}
     names = [key.split("/")[1] for key in reference if key.startswith(f"{prefix}/")]
     assert len(names) > 10
     for name in names:
-        yield (
-            name,
-            ours[name],
-            from_torch_layout(name, reference[f"{prefix}/{name}"], ours[name].shape),
-        )
+        path = next(path for path in paths if torch_name(path) == name)
+        theirs = {name: hops_apart(name, reference[f"{prefix}/{name}"])}
+        like = traverse_util.unflatten_dict({(prefix, *path): ours[name]})
+        yield name, ours[name], *jax.tree.leaves(from_torch(theirs, like, torch_name))
 
 
 def test_adjacency(reference):
@@ -95,8 +96,9 @@ def test_gradients(reference, training):
 def test_loss_curve_and_schedules(reference, training):
     task, steps = training
     np.testing.assert_allclose([step["loss"] for step in steps], reference["loss"], rtol=0.01)
-    for name in ("learning_rate", "beta1"):
-        values = getattr(task.optimizer, name)(np.arange(20))
+    cycle = task.optimizer.cycle
+    for name, schedule in (("learning_rate", cycle), ("beta1", cycle.beta1)):
+        values = schedule(np.arange(20))
         np.testing.assert_allclose(values, reference[name], rtol=1e-4)
 
 

@@ -6,13 +6,16 @@ import gaitjax
 from gaitjax.models.skeleton_mixer import body_geometry
 from gaitjax.runs.config import config_names
 from gaitjax.runs.networks import build_network, example_input
+from gaitjax.runs.settings import Settings
 from gaitjax.runs.validation import check_config
 from gaitjax.training.objectives import make_task
 
 
 def parameters(name):
     config = gaitjax.load_config(name)
-    shapes = jax.eval_shape(build_network(config).init, jax.random.key(0), example_input(config))
+    shapes = jax.eval_shape(
+        build_network(Settings(config)).init, jax.random.key(0), example_input(config)
+    )
     return sum(leaf.size for leaf in jax.tree.leaves(shapes["params"]))
 
 
@@ -40,7 +43,7 @@ def test_every_config_is_valid_and_locked():
     "name", ["gaitgraph_csp_xbn", "slack_gan_plus", "gei_best", "skeleton_best"]
 )
 def test_an_accelerators_step_keeps_its_state_in_float32(name, small_dataset, monkeypatch):
-    monkeypatch.setattr("gaitjax.devices.on_cpu", lambda: False)
+    monkeypatch.setattr("gaitjax.kernels.device.on_cpu", lambda: False)
     config = gaitjax.load_config(name)
     task = make_task(config, small_dataset("keypoints" if "clips" in config else "gei"))
 

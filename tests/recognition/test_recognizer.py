@@ -9,13 +9,13 @@ import pytest
 
 from gaitjax.cli import main
 from gaitjax.data.dataset import Dataset, Labels
-from gaitjax.data.pose_csv import write_pose_csv
 from gaitjax.data.walk import PoseWalk
 from gaitjax.errors import GaitjaxError
 from gaitjax.evaluation.protocols import Protocol, Selection
+from gaitjax.io.pose_csv import write_pose_csv
+from gaitjax.io.storage import read_arrays, write_arrays
 from gaitjax.recognition import Recognizer, recognizer
 from gaitjax.recognition.gallery import read_gallery
-from gaitjax.storage import read_arrays, write_arrays
 
 
 def ruler(fingerprint="ruler"):

@@ -3,7 +3,8 @@ import numpy as np
 import pytest
 
 import gaitjax
-from gaitjax.training.gan_task import Batch, GanTask
+from gaitjax.training.gan_task import Batch
+from gaitjax.training.objectives import make_task
 from gaitjax.training.steps import initial_state
 
 KEY = jax.random.key(0)
@@ -12,7 +13,7 @@ LOSSES = {"generator": "generator_loss", "real_fake": "real_fake_loss", "identit
 
 @pytest.fixture
 def task(small_dataset, tiny):
-    return GanTask(gaitjax.load_config("slack_gan", tiny("slack_gan")), small_dataset("gei"))
+    return make_task(gaitjax.load_config("slack_gan", tiny("slack_gan")), small_dataset("gei"))
 
 
 def players(state):
@@ -47,8 +48,10 @@ def test_the_slack_factor_scales_only_the_identity_term(task):
 
 
 def test_gaitgan_has_neither_schedule(small_dataset):
-    task = GanTask(gaitjax.load_config("gaitgan"), small_dataset("gei"))
-    assert [(task.slack(step), task.learning_rate(step)) for step in (0, 5999)] == [(1, 2e-4)] * 2
+    task = make_task(gaitjax.load_config("gaitgan"), small_dataset("gei"))
+    assert [(task.slack(step), task.optimizer.learning_rate(step)) for step in (0, 5999)] == [
+        (1, 2e-4)
+    ] * 2
 
 
 def test_targets_are_normal_side_views_of_the_same_and_of_another_person(task, small_dataset):

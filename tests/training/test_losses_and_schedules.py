@@ -1,3 +1,4 @@
+import inspect
 import itertools
 import math
 
@@ -9,7 +10,6 @@ from hypothesis import strategies as st
 
 import gaitjax
 from gaitjax.training import losses, schedules
-from gaitjax.training.optimizers import OneCycleAdam
 
 
 def test_supcon_by_hand():
@@ -47,14 +47,18 @@ def test_the_slack_factor_has_the_documented_values():
 
 
 def test_the_decaying_rate_has_the_documented_values():
-    values = schedules.decaying_rate(2e-4, 1000)(np.array([0, 100, 500, 1000]))
+    values = schedules.decaying_rate(1000, 2e-4)(np.array([0, 100, 500, 1000]))
     np.testing.assert_allclose(values, [2e-4, 1.189207e-4, 5.21695e-5, 3.31120e-5], rtol=1e-5)
 
 
+def gaitgraphs_cycle(steps):
+    fields = gaitjax.load_config("gaitgraph").optimizer.to_dict()
+    taken = inspect.signature(schedules.OneCycle).parameters
+    return schedules.OneCycle(steps, **{name: fields[name] for name in fields.keys() & taken})
+
+
 def test_the_two_phases_split_the_steps_three_to_one():
-    rates = OneCycleAdam(gaitjax.load_config("gaitgraph").optimizer, 400).learning_rate(
-        np.arange(400)
-    )
+    rates = gaitgraphs_cycle(400)(np.arange(400))
     np.testing.assert_allclose(
         rates[np.array([0, 89, 299, 300, 329])], [4e-4, 1e-2, 4e-8, 4e-7, 1e-5], rtol=1e-3
     )
@@ -62,6 +66,5 @@ def test_the_two_phases_split_the_steps_three_to_one():
 
 @pytest.mark.parametrize("steps", [1, 2, 3, 4, 5])
 def test_a_run_of_few_steps_has_finite_rates(steps):
-    optimizer = OneCycleAdam(gaitjax.load_config("gaitgraph").optimizer, steps)
-    rates = optimizer.learning_rate(np.arange(steps))
+    rates = gaitgraphs_cycle(steps)(np.arange(steps))
     assert ((rates > 0) & (rates <= 1e-2)).all()

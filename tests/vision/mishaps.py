@@ -17,9 +17,9 @@ from types import SimpleNamespace
 import cv2
 import numpy as np
 
-from gaitjax.data.camera import with_recorded_cameras
-from gaitjax.data.pose_csv import read_pose_csv
 from gaitjax.data.walk import GeiWalk
+from gaitjax.io.camera_notes import with_recorded_cameras
+from gaitjax.io.pose_csv import read_pose_csv
 
 ROUNDS = 20
 

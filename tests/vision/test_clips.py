@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gaitjax.data import limits
 from gaitjax.data.walk import Camera
 from gaitjax.errors import GaitjaxError
+from gaitjax.io import limits
 from gaitjax.vision import video_geis, video_keypoints
 from gaitjax.vision.background import Background
 from gaitjax.vision.clips import find_clip, open_clip
@@ -58,7 +58,7 @@ def test_limits_are_checked_before_decoding(tmp_path, video, drawn, monkeypatch)
     monkeypatch.setattr(limits, "MAX_IMAGE_PIXELS", 10_000)
     with pytest.raises(GaitjaxError, match="over 10,000 pixels"):
         clip_at(path)
-    monkeypatch.setattr(limits, "MAX_FRAMES", 29)
+    monkeypatch.setattr("gaitjax.data.walk.MAX_FRAMES", 29)
     with pytest.raises(GaitjaxError, match="more than 29 frames"):
         clip_at(path)
 

@@ -4,11 +4,11 @@ import cv2
 import numpy as np
 import pytest
 
-from gaitjax.data.pose_csv import read_pose_csv, write_pose_csv
 from gaitjax.data.walk import Camera
 from gaitjax.errors import GaitjaxError
 from gaitjax.inputs import read_walks
-from gaitjax.storage import exclusive
+from gaitjax.io.pose_csv import read_pose_csv, write_pose_csv
+from gaitjax.io.storage import exclusive
 from gaitjax.vision.clips import find_clip, open_clip
 from gaitjax.vision.extract import extract
 

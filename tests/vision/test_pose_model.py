@@ -47,12 +47,18 @@ def test_each_missing_piece_is_named(tmp_path, monkeypatch):
     with pytest.raises(GaitjaxError, match=r"pose\.task, which is not a file"):
         open_backend("mediapipe")
     (tmp_path / "pose.task").write_bytes(MODEL)
-    with pytest.raises(GaitjaxError, match=r"pose\.task is not MediaPipe's pose model"):
-        open_backend("mediapipe")
     with pytest.raises(GaitjaxError, match=r"yolov3\.weights and pose_hrnet_w32_384x288\.pth"):
         open_backend("hrnet_w32")
     with pytest.raises(GaitjaxError, match="Choose mediapipe, hrnet_w48, hrnet_w32"):
         open_backend("openpose")
     monkeypatch.setitem(sys.modules, "mediapipe", None)
     with pytest.raises(GaitjaxError, match=r"pip install '\.\[video\]'"):
+        open_backend("mediapipe")
+
+
+@pytest.mark.extra("mediapipe")
+def test_a_file_that_is_no_pose_model(tmp_path, monkeypatch):
+    monkeypatch.setenv("GAITJAX_POSE_MODEL", str(tmp_path / "pose.task"))
+    (tmp_path / "pose.task").write_bytes(MODEL)
+    with pytest.raises(GaitjaxError, match=r"pose\.task is not MediaPipe's pose model"):
         open_backend("mediapipe")

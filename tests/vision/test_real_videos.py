@@ -13,6 +13,7 @@ from gaitjax.runs import import_torch
 from gaitjax.vision import video_geis, video_keypoints
 from gaitjax.vision.extract import extract
 
+pytestmark = pytest.mark.extra("mediapipe")
 PEOPLE = ("001", "002", "003", "004", "006")
 PROBES = [f"001-{walk}-090" for walk in ("nm-02", "nm-03", "nm-04", "nm-05", "bg-01", "cl-01")]
 

@@ -14,10 +14,10 @@ import pytest
 import gaitjax
 from gaitjax.cli import main
 from gaitjax.data import synthetic
-from gaitjax.data.pose_csv import write_pose_csv
 from gaitjax.data.walk import Camera, PoseWalk
 from gaitjax.evaluation.protocols import PROTOCOLS
 from gaitjax.evaluation.scoring import score
+from gaitjax.io.pose_csv import write_pose_csv
 from gaitjax.runs.folder import RunFolder
 from gaitjax.runs.model import SHIPPED
 

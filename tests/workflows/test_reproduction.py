@@ -2,9 +2,9 @@ import re
 import shutil
 
 import pytest
+from gaitjax.experiments.catalogue import EXPERIMENTS
 
 import gaitjax
-from gaitjax.experiments.catalogue import EXPERIMENTS
 from gaitjax.reporting import results_page
 from gaitjax.runs.validation import check_config
 

@@ -1,0 +1,1 @@
+"""One module per file format, the limits on their size, and safe writes."""

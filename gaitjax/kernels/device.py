@@ -1,0 +1,97 @@
+"""How programs are compiled and called on a CPU, and on an accelerator."""
+
+import os
+import platform
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax.experimental.layout import Layout, with_layout_constraint
+from jaxtyping import Array, Shaped
+
+from gaitjax import devices
+from gaitjax.devices import Tree
+from gaitjax.errors import GaitjaxError
+
+SWITCH = "GAITJAX_KERNELS"
+_MAX_CPU_BATCHES = 8
+# This pass would remove the barriers of `kept` before operations are fused.
+_CPU_OPTIONS: dict[str, Any] = {"xla_disable_hlo_passes": "cse_barrier_expander"}
+if platform.machine() == "x86_64":
+    # Products then go to Eigen, which is as fast there and lets other operations run meanwhile.
+    _CPU_OPTIONS["xla_cpu_experimental_ynn_fusion_type"] = "LIBRARY_FUSION_TYPE_REDUCE"
+
+
+def switched_on() -> bool:
+    setting = os.environ.get(SWITCH) or "on"
+    if setting not in ("on", "off"):
+        raise GaitjaxError(f"{SWITCH} is {setting!r}. Set it to on or off.")
+    return setting == "on"
+
+
+def on_cpu() -> bool:
+    return jax.default_backend() == "cpu"
+
+
+def _tuned_for_cpu() -> bool:
+    return on_cpu() and switched_on()
+
+
+def compute_dtype(precision: str) -> jnp.dtype:
+    """ "auto" is bfloat16 on an accelerator, and float32 on a CPU, where bfloat16 is slower."""
+    if precision == "auto":
+        precision = "float32" if on_cpu() else "bfloat16"
+    return jnp.dtype(precision)
+
+
+def embedding_batch() -> int:
+    """Walks per call. A CPU is fastest while the activations stay in its cache."""
+    return 8 if on_cpu() else 256
+
+
+def should_hold(size_bytes: int) -> bool:
+    """Whether the devices should hold a dataset of this size, and loop over steps themselves.
+
+    On a CPU, XLA runs convolution gradients up to 100 times slower inside a loop.
+    """
+    limit = (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit")
+    return not on_cpu() and (limit is None or size_bytes < limit / 4)
+
+
+def compiled(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
+    """`jax.jit`, with the compiler options that the fast paths need."""
+    return jax.jit(function, compiler_options=_CPU_OPTIONS if _tuned_for_cpu() else None, **options)
+
+
+def on_each(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
+    """`jax.pmap`, likewise."""
+    mapped = jax.pmap(function, devices.AXIS, **options)
+    # pmap takes no compiler options, and jit does not take one host's part of an array.
+    if on_cpu() and jax.process_count() == 1:
+        return compiled(mapped, out_shardings=devices.one_part_each(), **options)
+    return mapped
+
+
+def overlapped(function: Callable[[Any], Array], batches: Sequence[Any]) -> Iterator[Array]:
+    """`map`. A CPU takes several batches at once, as one small batch leaves cores waiting."""
+    # The first call compiles, so it goes alone.
+    alone = 1 if _tuned_for_cpu() else len(batches)
+    yield from map(function, batches[:alone])
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_CPU_BATCHES)) as pool:
+        yield from pool.map(function, batches[alone:])
+
+
+def kept(tree: Tree) -> Tree:
+    """On a CPU, computes this once and stores it. XLA would compute it again for each reader."""
+    return jax.lax.optimization_barrier(tree) if _tuned_for_cpu() else tree
+
+
+def row_major(x: Shaped[Array, "*shape"]) -> Shaped[Array, "*shape"]:
+    """On a CPU, fixes the order in memory. XLA would choose one that avoids a copy."""
+    return with_layout_constraint(x, Layout(tuple(range(x.ndim)))) if on_cpu() else x
+
+
+def stored(x: Shaped[Array, "*shape"]) -> Shaped[Array, "*shape"]:
+    return kept(row_major(x))

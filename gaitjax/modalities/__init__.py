@@ -1,0 +1,16 @@
+"""The kinds of walk that a model can take. A new kind is a module here, and a line below."""
+
+from gaitjax.errors import check_among
+from gaitjax.modalities.base import Modality
+from gaitjax.modalities.gei import Geis
+from gaitjax.modalities.keypoints import Keypoints
+
+MODALITIES: dict[str, Modality] = {
+    "keypoints": Keypoints(),
+    "gei": Geis(),
+}
+
+
+def modality_of(kind: str) -> Modality:
+    check_among("kind of walk", [kind], MODALITIES)
+    return MODALITIES[kind]

@@ -1,0 +1,75 @@
+"""All that the rest of gaitjax may ask about a kind of walk."""
+
+import abc
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ClassVar, Literal, NamedTuple
+
+import numpy as np
+from jaxtyping import Array, Float, Int, PRNGKeyArray
+
+from gaitjax.data.walk import CASIA_B_CAMERA, Camera, Walk
+
+# What an input holds: `PoseWalk`s, one image, a sequence of masks, or the path of a video.
+Source = Literal["poses", "image", "silhouettes", "video"]
+# A config's `clips` or `test`.
+Settings = Mapping[str, Any]
+Rows = Callable[[PRNGKeyArray, Int[Array, " batch"]], Int[Array, "batch ..."]]
+
+
+class Reading(NamedTuple):
+    """How walks are made from recordings. `leftward` mirrors them to one direction."""
+
+    cycles: bool = False
+    leftward: bool = False
+    backend: str = "mediapipe"
+    fps: float = CASIA_B_CAMERA.fps
+
+
+class Modality(abc.ABC):
+    walk_type: ClassVar[type[Walk]]
+    # For messages and captions: the files that it is made from, and what `draw` shows.
+    takes: ClassVar[str]
+    shows: ClassVar[str]
+    # What makes walks of each source: `make(name, content, reading)`.
+    made_from: ClassVar[Mapping[Source, Callable[[str, Any, Reading], Sequence[Walk]]]]
+    # A stored record's features as (shape, dtype). The first is the walk's `values`.
+    features: ClassVar[Mapping[str, tuple[tuple[int | None, ...], type]]]
+    # Whether a model's input is a clip, whose frames the config's `clips` chooses.
+    has_clips: ClassVar[bool]
+    # `augment(key, example, **settings)` changes one input at random.
+    augment: ClassVar[Callable[..., Array]]
+
+    @abc.abstractmethod
+    def synthetic(self, person: int, condition: str, walk: int, view: int) -> Walk: ...
+
+    def stored(self, walk: Any) -> dict[str, Any]:
+        """A value for each of `features`."""
+        return {next(iter(self.features)): walk.values}
+
+    @abc.abstractmethod
+    def restored(self, name: str, values: np.ndarray, camera: Camera | None) -> Walk: ...
+
+    def example(self, clips: Settings) -> Float[np.ndarray, "2 ..."]:
+        """A batch of zeros, in the shape of a model's input."""
+        shape, _ = next(iter(self.features.values()))
+        return np.zeros((2, *(size or clips["frames"] for size in shape)), np.float32)
+
+    @abc.abstractmethod
+    def for_training(self, walks: Sequence[np.ndarray], clips: Settings) -> tuple[np.ndarray, Rows]:
+        """All walks as one array, and what picks the rows of one example for each of some walks."""
+
+    @abc.abstractmethod
+    def for_testing(self, walks: Sequence[np.ndarray], test: Settings) -> np.ndarray:
+        """One example of each walk, which depends on that walk alone."""
+
+    def as_input(self, examples: Array) -> Float[Array, "batch ..."]:
+        """Stored values, as a model takes them."""
+        return examples
+
+    @abc.abstractmethod
+    def test_views(self, batch: Array, test: Settings) -> list[Array]:
+        """The versions of a batch of inputs whose embeddings are averaged."""
+
+    @abc.abstractmethod
+    def draw(self, axes: Sequence[Any], frames: Sequence[int]) -> None:
+        """Some frames of a synthetic walker, one on each of Matplotlib's `axes`."""

@@ -1,0 +1,60 @@
+"""Walks as gait energy images."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+from jaxtyping import Array
+
+from gaitjax.data import synthetic
+from gaitjax.data.gei import gait_energy_image, ready_made_gei
+from gaitjax.data.walk import GEI_SIZE, Camera, GeiWalk
+from gaitjax.modalities.base import Modality, Reading, Rows, Settings
+from gaitjax.sampling.gei_augmentation import augment_gei, to_unit_range
+
+
+def _from_silhouettes(name: str, frames: Iterable[np.ndarray], how: Reading) -> list[GeiWalk]:
+    return [gait_energy_image(name, frames, cycles=how.cycles, leftward=how.leftward, fps=how.fps)]
+
+
+def _from_video(name: str, path: Path, how: Reading) -> list[GeiWalk]:
+    from gaitjax.vision import video_geis
+
+    return video_geis(path, cycles=how.cycles, leftward=how.leftward, fps=how.fps)
+
+
+class Geis(Modality):
+    walk_type = GeiWalk
+    takes = "GEIs, silhouettes (a folder of images, .npy, .pkl), videos or folders of video frames"
+    shows = "A synthetic walker's silhouettes, and the GEI of the whole walk"
+    made_from: ClassVar = {
+        "image": lambda name, image, reading: [ready_made_gei(name, image)],
+        "silhouettes": _from_silhouettes,
+        "video": _from_video,
+    }
+    features: ClassVar = {"gei": ((GEI_SIZE, GEI_SIZE), np.uint8)}
+    has_clips = False
+    augment = staticmethod(augment_gei)
+    as_input = staticmethod(to_unit_range)
+    synthetic = staticmethod(synthetic.gei_walk)
+
+    def restored(self, name: str, values: np.ndarray, camera: Camera | None) -> GeiWalk:
+        return GeiWalk(name, values)
+
+    def for_training(self, walks: Sequence[np.ndarray], clips: Settings) -> tuple[np.ndarray, Rows]:
+        return np.stack(walks), lambda key, chosen: chosen
+
+    def for_testing(self, walks: Sequence[np.ndarray], test: Settings) -> np.ndarray:
+        return np.stack(walks)
+
+    def test_views(self, batch: Array, test: Settings) -> list[Array]:
+        return [batch, batch[:, :, ::-1]] if test.get("mirror") else [batch]
+
+    def draw(self, axes: Sequence[Any], frames: Sequence[int]) -> None:
+        masks = synthetic.silhouettes(1, "nm", 1, 90)
+        shown = [(f"frame {frame}", masks[frame : frame + 1]) for frame in frames[:-1]]
+        for axis, (title, averaged) in zip(axes, [*shown, ("GEI", masks)], strict=True):
+            image = gait_energy_image(title, averaged).gei[:, 10:-10]
+            axis.imshow(image, cmap="gray", vmin=0, vmax=255)
+            axis.set_title(title, fontsize=9)

@@ -1,0 +1,60 @@
+"""What a build can be told."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from gaitjax.data.walk import Camera, Kind
+from gaitjax.errors import GaitjaxError
+from gaitjax.io.limits import MAX_TEXT_BYTES, check_file
+from gaitjax.io.storage import read_json
+from gaitjax.modalities import MODALITIES
+
+
+@dataclass
+class Options:
+    """Those of `gaitjax.prepare`, which describes them. `tfds.builder` takes them too."""
+
+    source: Any = None
+    protocol: str | Path | None = None
+    cycles: bool = False
+    backend: str = "mediapipe"
+    camera: Camera | None = None
+    people: int | None = None
+    beam_workers: int = 0
+    beam_options: Sequence[str] = ()
+    stored_name: str = ""
+
+    def __post_init__(self) -> None:
+        self.source = self.source and Path(self.source).expanduser()
+
+    def check(self, kind: Kind, synthetic: bool) -> None:
+        if synthetic and self.source:
+            raise GaitjaxError(f"The synthetic builders take no SOURCE. Leave out {self.source}.")
+        if self.source and not self.source.exists():
+            raise GaitjaxError(f"{self.source} does not exist. Check the path.")
+        if self.people is not None and not (synthetic and 1 <= self.people <= 999):
+            raise GaitjaxError("people is for the synthetic builders, and goes from 1 to 999.")
+        if self.cycles and (synthetic or "silhouettes" not in MODALITIES[kind].made_from):
+            raise GaitjaxError("cycles is for GEIs that are made from silhouettes. Leave it out.")
+        if self.beam_workers < 0:
+            raise GaitjaxError(
+                f"The number of Beam workers is {self.beam_workers}. Give 1 or more."
+            )
+        if self.camera and not all(0 < value < math.inf for value in self.camera):
+            raise GaitjaxError(
+                f"A camera's width, height and fps are positive, not {tuple(self.camera)}."
+            )
+
+
+def read_protocol(path: str | Path | None) -> dict[str, Any] | None:
+    if path is None:
+        return None
+    from gaitjax.evaluation.protocols import Protocol
+
+    check_file(Path(path), MAX_TEXT_BYTES)
+    stated = read_json(Path(path))
+    Protocol.from_dict(stated, str(path))
+    return dict(stated)
