@@ -55,10 +55,10 @@ class Source:
 
     @cached_property
     def _mean_of_x(self) -> Channels:
-        if self.kernel is not None and self.kernel.shape[1] < FOLD_FROM_RATIO * len(self.kernel):
+        if self.kernel is None:
+            self.x = device.kept(_rows(self.x))
+        elif self.kernel.shape[1] < FOLD_FROM_RATIO * len(self.kernel):
             self.x, self.kernel = project(self.x, self.kernel), None
-        elif self.kernel is None:
-            self.x = device.kept(self.x)
         return _rows(self.x).mean(0)
 
     @cached_property

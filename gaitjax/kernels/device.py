@@ -90,7 +90,18 @@ def kept(tree: Tree) -> Tree:
 
 def row_major(x: Shaped[Array, "*shape"]) -> Shaped[Array, "*shape"]:
     """On a CPU, fixes the order in memory. XLA would choose one that avoids a copy."""
-    return with_layout_constraint(x, Layout(tuple(range(x.ndim)))) if on_cpu() else x
+    return _in_row_order(x) if on_cpu() else x
+
+
+def like_the_weights(gradients: Tree) -> Tree:
+    """A GPU would update each kernel in its gradient's order, and copy three arrays back."""
+    if on_cpu() or not switched_on():
+        return gradients
+    return jax.tree.map(lambda x: _in_row_order(x) if x.ndim == 4 else x, gradients)
+
+
+def _in_row_order(x: Shaped[Array, "*shape"]) -> Shaped[Array, "*shape"]:
+    return with_layout_constraint(x, Layout(tuple(range(x.ndim))))
 
 
 def stored(x: Shaped[Array, "*shape"]) -> Shaped[Array, "*shape"]:

@@ -14,6 +14,7 @@ from gaitjax import devices, kernels
 from gaitjax.data.dataset import Dataset
 from gaitjax.errors import GaitjaxError
 from gaitjax.evaluation.protocols import Selection
+from gaitjax.kernels.device import like_the_weights
 from gaitjax.models.gan import Images
 from gaitjax.runs.networks import Variables
 from gaitjax.sampling.batches import Groups
@@ -137,7 +138,8 @@ class GanTask(Task):
         return loss, terms | {"generator_loss": loss}
 
     def _descend(self, params: Any, gradients: Any, optimizer: Any, step: Array) -> tuple[Any, Any]:
-        return self.optimizer.update(params, devices.mean(gradients), optimizer, step)
+        gradients = like_the_weights(devices.mean(gradients))
+        return self.optimizer.update(params, gradients, optimizer, step)
 
     def update(
         self, state: State, values: Array, people: Array, key: PRNGKeyArray, step: Array
