@@ -1,16 +1,24 @@
 """The fields that every config has."""
 
-from ml_collections import ConfigDict
+from ml_collections import ConfigDict, FieldReference
+
+
+def part(name: str) -> FieldReference:
+    """A field that takes a name, or a class or a function of your own: see docs/extending.md."""
+    return FieldReference(name, field_type=object)
 
 
 def run_config(*, task: str, steps: int, batch_size: int, protocol: str) -> ConfigDict:
     config = ConfigDict()
-    config.task = task
+    config.task = part(task)
     config.seed = 0
     config.steps = steps
     config.batch_size = batch_size  # Over all devices.
     config.checkpoint_every = 1000
-    config.precision = "auto"  # bfloat16 on an accelerator, float32 on a CPU.
+    # The newest ones; those at a multiple of `every` steps; the best on the validation people.
+    config.keep = ConfigDict({"newest": 2, "every": 0, "best": False})
+    config.deterministic = False  # Makes a GPU repeat a run bit for bit, at some cost in speed.
+    config.precision = "auto"  # Trains in bfloat16 on an accelerator, float32 on a CPU.
     config.dataset = ""  # CASIA-B if it is prepared, else the synthetic walkers.
     config.protocol = protocol
     config.validation_people = 0  # Training subjects to hold out and score instead of the test set.
@@ -22,10 +30,13 @@ def run_config(*, task: str, steps: int, batch_size: int, protocol: str) -> Conf
 def metric_learning_config(*, steps: int, batch_size: int) -> ConfigDict:
     """P × K batches, triplet and cosine-softmax losses, and AdamW on one cycle."""
     config = run_config(task="triplet", steps=steps, batch_size=batch_size, protocol="74/50")
-    config.loss = ConfigDict({"walks_per_person": 4, "margin": 0.2})
+    config.loss = ConfigDict({"name": part(""), "walks_per_person": 4, "margin": 0.2})
     config.loss.softmax_scale = 16.0
     config.loss.softmax_weight = 0.3
-    config.optimizer = ConfigDict({"name": "adamw", "learning_rate": 6e-3, "weight_decay": 0.1})
+    config.optimizer = ConfigDict(
+        {"name": part("adamw"), "learning_rate": 6e-3, "weight_decay": 0.1}
+    )
+    config.optimizer.schedule = part("one_cycle")
     config.optimizer.warmup_share = 0.15
     config.optimizer.second_phase_share = 0.0
     config.optimizer.second_phase_learning_rate = 0.0

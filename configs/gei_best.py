@@ -5,15 +5,18 @@
 This size is for a GPU. docs/results.md has the scores of `gei_best_cpu`.
 """
 
-from gaitjax.configs._common import metric_learning_config
+from gaitjax.configs._common import metric_learning_config, part
 from ml_collections import ConfigDict
 
 
 def get_config() -> ConfigDict:
     config = metric_learning_config(steps=20_000, batch_size=128)
     config.min_training_frames = 15
-    config.model = ConfigDict({"name": "part_cnn", "width": 48, "depth": 2, "embedding_size": 64})
+    config.model = ConfigDict(
+        {"name": part("part_cnn"), "width": 48, "depth": 2, "embedding_size": 64}
+    )
     config.augment = ConfigDict({"rotation": 3.0, "scale": 0.03, "shift": 1.0, "coat": 0.3})
+    config.augment.name = part("standard")
     # With the test-time mean over both, a walk to the right matches a walk to the left.
     config.augment.mirror_probability = 0.5
     config.test = ConfigDict({"mirror": True})

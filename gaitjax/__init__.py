@@ -17,6 +17,8 @@ _HOMES = {
     "load_config": "runs.config",
     "train": "workflows.training",
     "evaluate": "workflows.evaluation",
+    "sweep": "workflows.sweeping",
+    "score": "workflows.scoring",
     "format_results": "evaluation.text",
     "import_torch": "runs",
     "load_model": "runs",

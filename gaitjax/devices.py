@@ -5,7 +5,7 @@ from typing import TypeVar
 import jax
 import numpy as np
 from jax.experimental import multihost_utils
-from jaxtyping import Array, Shaped
+from jaxtyping import Array, PRNGKeyArray, Shaped
 
 from gaitjax.errors import GaitjaxError
 
@@ -34,6 +34,11 @@ def own_part(batch: Shaped[Array, "batch ..."]) -> Shaped[Array, "part ..."]:
     if count == 1:
         return batch
     return batch.reshape(count, -1, *batch.shape[1:])[jax.lax.axis_index(AXIS)]
+
+
+def own_key(key: PRNGKeyArray) -> PRNGKeyArray:
+    """Another one on each device."""
+    return jax.random.fold_in(key, jax.lax.axis_index(AXIS) if sharing_the_batch() > 1 else 0)
 
 
 def local_parts(batch: Shaped[np.ndarray, "batch ..."]) -> Shaped[np.ndarray, "local part ..."]:

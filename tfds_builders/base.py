@@ -101,9 +101,10 @@ class WalkBuilder(tfds.core.GeneratorBasedBuilder, abc.ABC):
             super()._download_and_prepare(dl_manager, download_config)
             metadata = {
                 "builder": f"{self.family}/{self.kind}",
+                "origin": self.options.origin(self.family),
                 "protocol": stated,
                 "cycles": self.options.cycles,
-                **summary(draft, self.info.splits.total_num_examples),
+                **summary(draft, self.info.splits.total_num_examples, stated),
                 "skipped": self.skipped,
             }
         tfds_files.write_metadata(draft, metadata)

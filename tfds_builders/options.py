@@ -1,6 +1,8 @@
 """What a build can be told."""
 
+import hashlib
 import math
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +10,7 @@ from typing import Any
 
 from gaitjax.data.walk import Camera, Kind
 from gaitjax.errors import GaitjaxError
+from gaitjax.evaluation.protocols import Protocol
 from gaitjax.io.limits import MAX_TEXT_BYTES, check_file
 from gaitjax.io.storage import read_json
 from gaitjax.modalities import MODALITIES
@@ -29,6 +32,11 @@ class Options:
 
     def __post_init__(self) -> None:
         self.source = self.source and Path(self.source).expanduser()
+
+    def origin(self, builder: str) -> str:
+        """Tells one source from another, without storing a path of this machine."""
+        place = self.source.resolve() if self.source else ""
+        return hashlib.sha256(os.fsencode(f"{builder}:{place}")).hexdigest()[:16]
 
     def check(self, kind: Kind, synthetic: bool) -> None:
         if synthetic and self.source:
@@ -52,8 +60,6 @@ class Options:
 def read_protocol(path: str | Path | None) -> dict[str, Any] | None:
     if path is None:
         return None
-    from gaitjax.evaluation.protocols import Protocol
-
     check_file(Path(path), MAX_TEXT_BYTES)
     stated = read_json(Path(path))
     Protocol.from_dict(stated, str(path))

@@ -8,13 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from gaitjax.data.walk import CASIA_B_CAMERA
+from gaitjax.evaluation.protocols import Protocol
 from gaitjax.io import tfds_files
 
 logger = logging.getLogger(__name__)
 _IDENTITY = ("name", "person", "condition", "walk", "view", "content")
 
 
-def summary(draft: Path, written: int) -> dict[str, Any]:
+def summary(draft: Path, written: int, protocol: dict[str, Any] | None) -> dict[str, Any]:
     """Reads a build back, which shows that it is whole, and sums it up."""
     rows, cameras = [], set()
     for example in tfds_files.read_examples(draft):
@@ -24,6 +25,8 @@ def summary(draft: Path, written: int) -> dict[str, Any]:
     if len(rows) != written:
         raise OSError("the records could not be written in full")
     rows.sort()
+    if protocol:
+        Protocol.from_dict(protocol).check_names([person for _, person, *_ in rows], "these walks")
     if len(cameras) > 1:
         logger.warning(
             "Only some walks have a known camera. They are rescaled and the others are not, which "

@@ -14,12 +14,13 @@ from ml_collections import ConfigDict
 from gaitjax import kernels
 from gaitjax.errors import GaitjaxError
 from gaitjax.evaluation.text import text_table
-from gaitjax.io.storage import atomic_write
+from gaitjax.io.storage import atomic_write, check_replaceable, mark_zip
 from gaitjax.modalities import MODALITIES
 from gaitjax.runs import load_model
-from gaitjax.runs.config import code_fields, config_names, load_config, stored_form
+from gaitjax.runs.config import config_names, load_config
 from gaitjax.runs.networks import Variables, build_network, example_input, input_kind
 from gaitjax.runs.settings import Settings
+from gaitjax.runs.stored_config import code_fields, stored_form
 from gaitjax.runs.validation import check_config
 from gaitjax.training.task import apply_training
 
@@ -65,6 +66,8 @@ def compare_torch(
     `export` is a file for the twin's state dict.
     """
     require_torch()
+    if export:
+        check_replaceable(Path(export).expanduser(), "compare-torch")
     import torch
     from gaitjax.experiments.pytorch import twins, weights
 
@@ -75,6 +78,7 @@ def compare_torch(
     if export:
         with atomic_write(Path(export).expanduser()) as file:
             torch.save(twin.state_dict(), file)
+            mark_zip(file, "compare-torch")
 
     inputs, network = _walks(config), build_network(Settings(config))
     weighting = np.random.default_rng(0).normal(
@@ -124,7 +128,7 @@ def _model(name: str, overrides: Mapping[str, Any]) -> tuple[ConfigDict, Variabl
     loaded = None if is_config else load_model(name, overrides=overrides)
     config = loaded.config if loaded else load_config(name, overrides)
     check_config(config)
-    if config.model.name not in ("resgcn", "generator") or code_fields(stored_form(config)):
+    if config.model.name not in ("resgcn", "generator") or code_fields(stored_form(config.model)):
         raise GaitjaxError(
             f"{name} has no PyTorch twin. ResGCN with built-in normalisations and the GANs do."
         )
@@ -145,7 +149,7 @@ def _model(name: str, overrides: Mapping[str, Any]) -> tuple[ConfigDict, Variabl
     return config, jax.tree.map_with_path(drawn, shapes)
 
 
-def _walks(config: ConfigDict) -> np.ndarray:
+def _walks(config: ConfigDict) -> Any:
     modality, shape = MODALITIES[input_kind(config)], example_input(config).shape[1:]
     walks = [modality.synthetic(person, "nm", 1, 18 * person) for person in range(1, 9)]
     return np.asarray(modality.as_input(jnp.stack([np.resize(w.values, shape) for w in walks])))

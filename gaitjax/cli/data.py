@@ -42,6 +42,7 @@ def register(commands: Any) -> None:
     )
     parser.add_argument("--name", help="store it under this name: for other data in a CASIA layout")
     add_data_dir(parser)
+    parser.add_argument("--replace", action="store_true", help="a dataset from another source")
     parser.add_argument("--protocol", metavar="FILE.json", help="states the gallery and the probes")
     parser.add_argument("--cycles", action="store_true", help="average GEIs over whole gait cycles")
     parser.add_argument("--backend", default="mediapipe", help="the pose estimator for videos")

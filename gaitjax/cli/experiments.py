@@ -2,10 +2,13 @@
 
 import argparse
 import json
+import re
+from pathlib import Path
 from typing import Any
 
 import gaitjax
 from gaitjax.cli.arguments import add_command, add_data_dir, take_overrides
+from gaitjax.errors import GaitjaxError
 
 
 def reproduce(arguments: argparse.Namespace) -> None:
@@ -19,13 +22,34 @@ def reproduce(arguments: argparse.Namespace) -> None:
         only=arguments.only,
         data_dir=arguments.data_dir,
     )
-    print((page.with_name("report_tables") / "tables.md").read_text(encoding="utf-8"))
+    _show(page)
+
+
+def sweep(arguments: argparse.Namespace) -> None:
+    """Train every combination of some fields' values, and compare each with the first."""
+    vary = {}
+    for text in arguments.vary:
+        path, _, values = text.removeprefix("config.").partition("=")
+        if path in vary:
+            raise GaitjaxError(f"{path} is varied twice. List all its values in one --vary.")
+        # A comma inside brackets is part of a value.
+        vary[path] = [v.strip() for v in re.findall(r"(?:[(\[].*?[)\]]|[^,])+", values)]
+    options = {"seeds": arguments.seeds, "data_dir": arguments.data_dir}
+    _show(gaitjax.sweep(arguments.config, arguments.workdir, vary, arguments.overrides, **options))
+
+
+def _show(page: Path) -> None:
+    print((page.with_name(f"{page.stem}_tables") / "tables.md").read_text(encoding="utf-8"))
     print(f"Wrote {page}")
 
 
 def report(arguments: argparse.Namespace) -> None:
     """Write one HTML page on all runs below some folders."""
-    print(f"Wrote {gaitjax.report(arguments.workdirs, arguments.out)}")
+    page = gaitjax.report(arguments.workdirs, arguments.out, baseline=arguments.baseline)
+    if arguments.baseline:
+        _show(page)
+    else:
+        print(f"Wrote {page}")
 
 
 def compare_torch(arguments: argparse.Namespace) -> int:
@@ -59,9 +83,20 @@ def register(commands: Any) -> None:
     add_data_dir(parser)
     take_overrides(parser, "--config.dataset=kinect_views")
 
+    parser = add_command(commands, "sweep", sweep)
+    parser.add_argument("--config", required=True, metavar="NAME_OR_FILE")
+    parser.add_argument("--workdir", required=True, metavar="DIR")
+    parser.add_argument(
+        "--vary", required=True, action="append", metavar="FIELD=A,B", help="repeatable"
+    )
+    parser.add_argument("--seeds", type=int, default=3, metavar="N", help="default: 3")
+    add_data_dir(parser)
+    take_overrides(parser, "--config.steps=1000")
+
     parser = add_command(commands, "report", report, computes=False)
     parser.add_argument("workdirs", metavar="WORKDIR", nargs="+")
     parser.add_argument("--out", default="report.html", metavar="FILE.html")
+    parser.add_argument("--baseline", metavar="RUN", help="judge each other row's gain over this")
 
     parser = add_command(commands, "compare-torch", compare_torch)
     parser.add_argument("model", metavar="MODEL_OR_CONFIG", help="a run folder, or a config")

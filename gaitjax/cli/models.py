@@ -37,10 +37,23 @@ def evaluate(arguments: argparse.Namespace) -> None:
         config=arguments.config,
         data_dir=arguments.data_dir,
     )
-    if arguments.json:
+    _show(results, arguments.json)
+
+
+def score(arguments: argparse.Namespace) -> None:
+    """Score embeddings from any program."""
+    _show(gaitjax.score(arguments.file, arguments.protocol), arguments.json)
+
+
+def _step(text: str) -> int | str:
+    return int(text) if text.isdecimal() else text
+
+
+def _show(results: dict[str, Any], as_json: bool) -> None:
+    if as_json:
         for note in results["notes"]:
             logging.getLogger(__name__).warning(note)
-    print(json.dumps(results) if arguments.json else gaitjax.format_results(results))
+    print(json.dumps(results) if as_json else gaitjax.format_results(results))
 
 
 def import_torch(arguments: argparse.Namespace) -> None:
@@ -90,10 +103,15 @@ def register(commands: Any) -> None:
     add_model(parser)
     parser.add_argument("--dataset", metavar="NAME", help="default: the one it was trained on")
     parser.add_argument("--protocol", metavar="NAME_OR_FILE", help="such as 74/50-gaitgraph")
-    parser.add_argument("--step", type=int, help="which checkpoint; default: the newest")
+    parser.add_argument("--step", type=_step, help="a kept step, or best; default: the newest")
     parser.add_argument("--json", action="store_true")
     add_data_dir(parser)
     _add_own_code(parser)
+
+    parser = add_command(commands, "score", score, computes=False)
+    parser.add_argument("file", metavar="FILE.npz", help="with the arrays name and embedding")
+    parser.add_argument("--protocol", metavar="NAME_OR_FILE", help="default: by the names' layout")
+    parser.add_argument("--json", action="store_true")
 
     parser = add_command(commands, "import-torch", import_torch, computes=False)
     parser.add_argument("file", metavar="FILE.pth")

@@ -7,6 +7,7 @@ _START = r"(?<![^\W_])"
 # The optional tail is OpenGait's 001/nm-01/090/090.pkl, or FastPoseGait's and CASIA's repeats.
 _CASIA_B = re.compile(_START + r"(\d{3})[-_/](nm|bg|cl)[-_]?(\d\d)[-_/](\d{3})(?:/\4)?$", re.I)
 _CASIA_A = re.compile(_START + r"([a-z]+)[-/](00|45|90)_([1-4])$", re.I)
+_SPELLED = re.compile(r"(.+)-([^-]+)-(\d{1,9})-(-?\d{1,9})")
 _NUMBERED = re.compile(r"(.*?)[-_ .]*(\d{1,18})\D*")
 
 
@@ -33,6 +34,12 @@ def casia_a_label(path: str) -> Label | None:
     """The label of a path, without suffix, that ends like fyc-00_1 or fyc/00_1."""
     found = _CASIA_A.search(path)
     return Label(found[1].lower(), "nm", int(found[3]), int(found[2])) if found else None
+
+
+def spelled_label(name: str) -> Label | None:
+    """The label whose `name` this is, such as Anna-bg-01-090."""
+    found = _SPELLED.fullmatch(name)
+    return Label(found[1], found[2].lower(), int(found[3]), int(found[4])) if found else None
 
 
 def layout_name(path: str) -> str | None:

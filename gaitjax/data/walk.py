@@ -2,7 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int, UInt8
@@ -21,7 +21,8 @@ class Walk:
     """What every kind of walk has. Only those whose values are in pixels have a `camera`."""
 
     camera: Camera | None = None
-    if TYPE_CHECKING:
+    if TYPE_CHECKING:  # Each kind is a dataclass.
+        __dataclass_fields__: ClassVar[dict[str, Any]]
 
         @property
         def name(self) -> str: ...

@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import logging
 import re
 import shutil
 from collections.abc import Iterator, Sequence
@@ -14,6 +15,7 @@ from gaitjax.io import tfds_files
 from gaitjax.io.storage import exclusive
 from gaitjax.modalities import MODALITIES
 
+logger = logging.getLogger(__name__)
 _LISTED = 100
 _KINDS = " or ".join(f"/{kind}" for kind in MODALITIES)
 
@@ -52,8 +54,9 @@ def prepare(
     people: int | None = None,
     beam_workers: int = 0,
     beam_options: Sequence[str] = (),
+    replace: bool = False,
 ) -> Prepared:
-    """Builds a TFDS dataset from `source`, always afresh, and replaces any of the same name.
+    """Builds a TFDS dataset from `source`, always afresh.
 
     Args:
         builder: casia_b, casia_a, custom or synthetic, then /keypoints or /gei.
@@ -69,6 +72,7 @@ def prepare(
         beam_workers: read with this many Apache Beam processes.
         beam_options: Beam's own flags, to read with another runner; its workers must see the
             source and `data_dir` at the same paths.
+        replace: needed where the name holds a dataset from another source.
     """
     from gaitjax.tfds_builders import BUILDERS
     from gaitjax.tfds_builders.options import Options
@@ -81,14 +85,36 @@ def prepare(
     options.check(kind, family == "synthetic")
     with _workspace(folder) as workspace:
         version = tfds_files.next_version(folder)
+        endangered = None if replace else _from_elsewhere(folder, options.origin(family))
         maker = BUILDERS[family](config=kind, data_dir=workspace, version=version, **vars(options))
         # TFDS would report a download, on standard output, and name the draft's folder.
         with contextlib.redirect_stdout(io.StringIO()):
             maker.download_and_prepare()
+        if endangered and not _walks_in(endangered) <= _walks_in(Path(maker.data_dir)):
+            raise GaitjaxError(
+                f"{stored_name}/{kind} holds walks from another source, which this would replace. "
+                "Choose another --name, or add --replace."
+            )
         path = tfds_files.publish(Path(maker.data_dir), folder)
     stored = tfds_files.read_metadata(path)
     skipped = [Skipped(*entry) for entry in stored["skipped"]]
     return Prepared(f"{stored_name}/{kind}", path, stored["walks"], skipped, stored["people"])
+
+
+def _from_elsewhere(folder: Path, origin: str) -> Path | None:
+    """The stored build, unless it is from this source, or too damaged to be worth keeping."""
+    for version in tfds_files.versions(folder)[-1:]:
+        with contextlib.suppress(GaitjaxError):
+            if tfds_files.read_metadata(version).get("origin") != origin and _walks_in(version):
+                logger.info(
+                    "%s exists. It is replaced only if this source has all its walks.", folder
+                )
+                return version
+    return None
+
+
+def _walks_in(version: Path) -> set[tuple[bytes, bytes]]:
+    return {(walk["name"], walk["content"]) for walk in tfds_files.read_examples(version)}
 
 
 def split_name(text: str, kind: Kind | None = None) -> tuple[str, Kind | None]:

@@ -1,5 +1,6 @@
 """Scores of one probe set against a gallery. Every rate is in percent."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ _BLOCK_PAIRS = 500_000
 
 
 class Walks(NamedTuple):
-    embeddings: Float[np.ndarray, "walks features"]
+    embeddings: Float[np.ndarray, "walks *parts features"]
     labels: Labels
 
 
@@ -28,28 +29,45 @@ class _Matches(NamedTuple):
     impostor: Float[np.ndarray, "sampled_probes gallery"]
 
 
+def _to_gallery(gallery: np.ndarray) -> Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]:
+    """For probes: what ranks the gallery, and what to add to compare different probes' rows."""
+    gallery_norms, scaled = np.square(gallery).sum(-1).T, -2 * np.moveaxis(gallery, 0, -1)
+
+    def squared(probes: Float[np.ndarray, "probes features"]) -> tuple[np.ndarray, np.ndarray]:
+        distances = probes @ scaled
+        distances += gallery_norms
+        return distances, np.square(probes).sum(1, keepdims=True)
+
+    def by_parts(probes: Float[np.ndarray, "probes parts _"]) -> tuple[np.ndarray, np.ndarray]:
+        total = np.zeros((len(probes), len(gallery)))
+        for part, kernel, norms in zip(probes.swapaxes(0, 1), scaled, gallery_norms, strict=True):
+            squares = part @ kernel + norms + np.square(part).sum(1, keepdims=True)
+            total += np.sqrt(squares.clip(min=0))
+        return total, np.zeros((len(probes), 1))
+
+    scaled = np.ascontiguousarray(scaled)
+    return squared if gallery.ndim == 2 else by_parts
+
+
 def _match(
-    probes: Float[np.ndarray, "probes features"],
+    probes: Float[np.ndarray, "probes *parts features"],
     own: Int[np.ndarray, "probes own_walks"],
-    gallery: Float[np.ndarray, "gallery features"],
+    gallery: Float[np.ndarray, "gallery *parts features"],
     sample_every: int,
 ) -> _Matches:
     """`own` lists the gallery rows of each probe's person, padded with -1."""
-    gallery_norms, scaled = np.square(gallery).sum(1), -2 * gallery.T
+    distances_from = _to_gallery(gallery)
     step = sample_every * max(_BLOCK_PAIRS // (len(gallery) * sample_every), 1)
     genuine, nearer, impostor = [], [], []
     for start in range(0, len(probes), step):
         block, columns = probes[start : start + step], own[start : start + step]
-        # Squared distances, less the probe's own norm, which changes no ranking.
-        distances = block @ scaled
-        distances += gallery_norms
+        distances, norms = distances_from(block)
         rows = np.broadcast_to(np.arange(len(block))[:, None], columns.shape)
         to_own = np.sort(np.where(columns >= 0, distances[rows, columns], np.inf), axis=1)
         distances[rows[columns >= 0], columns[columns >= 0]] = np.inf
         # A tie counts against the probe, or collapsed embeddings would score 100.
         counts = [(distances <= limit[:, None]).sum(1, dtype=np.int32) for limit in to_own.T]
         nearer.append(np.stack(counts, axis=1))
-        norms = np.square(block).sum(1, keepdims=True)
         genuine.append(to_own + norms)
         impostor.append(distances[::sample_every] + norms[::sample_every])
     found = np.isfinite(np.concatenate(genuine))
@@ -88,6 +106,8 @@ def verification(
 
 def score_probes(gallery: Walks, probes: Walks) -> dict[str, Any]:
     """Matches each probe within one gallery view at a time, by Euclidean distance.
+
+    For embeddings in parts, the distance is the mean of the parts'.
 
     `table[g][p]` is rank-1 for gallery view g and probe view p. `cross_view` and `same_view` are
     the means of its cells off and on the diagonal. The other scores leave out identical views,

@@ -1,5 +1,6 @@
 """Protocols as data: who trains, who is tested, and which walks are gallery and probes."""
 
+import difflib
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field, replace
@@ -79,6 +80,26 @@ class Protocol:
                 "the training and the test subjects. Keep each person in one list."
             )
         return tested & labels.long_enough(self.min_frames)
+
+    def unmatched(self, people: Iterable[str]) -> list[str]:
+        """What a user has listed that is none of them. A built-in split may lack its subjects."""
+        names = set(people)
+        listed = () if self in PROTOCOLS.values() else self.train + self.test
+        return [e for e in listed if e not in names and not among(np.array([*names]), [e]).any()]
+
+    def check_names(self, people: Iterable[str], where: str) -> None:
+        """Whoever a misspelled name meant would be tested, and not trained on."""
+        names = sorted(set(people))
+        if unmatched := self.unmatched(names):
+            nearest = difflib.get_close_matches(unmatched[0], names, 3, 0)
+            raise GaitjaxError(
+                f"Protocol {self.name} lists {unmatched[0]!r}, who is nobody in {where}. "
+                f"Correct it, or remove it. The nearest names there are {', '.join(nearest)}."
+            )
+
+    def checked(self, dataset: Dataset) -> "Protocol":
+        self.check_names(dataset.labels.person.tolist(), dataset.name)
+        return self
 
     def for_validation(self, labels: Labels, count: int) -> "Protocol":
         """Tests on the last `count` training subjects, and trains on the others."""
@@ -189,10 +210,10 @@ def find_protocol(name_or_file: str | Path) -> Protocol:
     return Protocol.from_dict(read_json(path), str(path))
 
 
-def protocol_for(dataset: Dataset, configured: str) -> Protocol:
-    """The dataset's own protocol, unless `configured` is a file or a split that fits its layout."""
+def protocol_for(dataset: Dataset, configured: str, *, asked: bool = False) -> Protocol:
+    """A CASIA-B split that was not `asked` for gives way to a protocol that suits the dataset."""
     family = dataset.builder.split("/")[0]
-    if configured not in CASIA_B_PROTOCOLS:
+    if asked or configured not in CASIA_B_PROTOCOLS:
         return find_protocol(configured)
     if dataset.protocol:
         return Protocol.from_dict(dataset.protocol)

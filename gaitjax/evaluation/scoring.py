@@ -2,10 +2,11 @@
 
 from typing import Any
 
+import chex
 import numpy as np
 from jaxtyping import Float
 
-from gaitjax.data.dataset import Labels
+from gaitjax.data.dataset import Dataset, Labels
 from gaitjax.errors import GaitjaxError
 from gaitjax.evaluation.metrics import Walks, score_probes
 from gaitjax.evaluation.protocols import RESERVED_NAMES, Protocol
@@ -14,11 +15,13 @@ Results = dict[str, Any]
 
 
 def score(
-    embeddings: Float[np.ndarray, "walks features"], labels: Labels, protocol: Protocol
+    embeddings: Float[np.ndarray, "walks *parts features"], labels: Labels, protocol: Protocol
 ) -> Results:
     """One entry per probe set that has walks, and `notes` on whatever qualifies them."""
-    embeddings = np.asarray(embeddings, np.float64).reshape(len(labels), -1)
-    if not (finite := np.isfinite(embeddings).all(1)).all():
+    embeddings = np.asarray(embeddings, np.float64)
+    chex.assert_rank(embeddings, {2, 3})
+    chex.assert_axis_dimension(embeddings, 0, len(labels))
+    if not (finite := np.isfinite(embeddings).reshape(len(labels), -1).all(1)).all():
         raise GaitjaxError(f"The embedding of {labels.name[~finite][0]} is not finite.")
     check_scorable(labels, protocol)
     tested = protocol.is_test(labels)
@@ -64,6 +67,33 @@ def check_scorable(labels: Labels, protocol: Protocol) -> None:
                 f"Under protocol {protocol.name}, the dataset{held} has no {what}. "
                 "Add them, or state another protocol."
             )
+
+
+def about(dataset: Dataset, protocol: Protocol) -> dict[str, Any]:
+    people = dataset.labels.person
+    return {
+        "dataset": dataset.name,
+        "fingerprint": dataset.fingerprint,
+        "protocol": protocol.name,
+        "test_people": len(set(people[protocol.is_test(dataset.labels)])),
+        "all_people": len(set(people)) >= protocol.people,
+    }
+
+
+def caveats(dataset: Dataset, protocol: Protocol) -> list[str]:
+    labels = dataset.labels
+    people, short = len(set(labels.person)), (~labels.long_enough(protocol.min_frames)).sum()
+    empty = [name for name, probes in protocol.probes.items() if not probes.matches(labels).any()]
+    notes = {
+        f"{dataset.name} holds {people} of the protocol's {protocol.people} subjects, so these "
+        "figures are not comparable with those on all of them.": people < protocol.people,
+        f"The protocol leaves out {short} walks under {protocol.min_frames} frames.": short,
+        "Walks of unknown length, such as ready-made GEIs, pass the length filter.": (
+            protocol.min_frames and not labels.frame_count.all()
+        ),
+        f"No walk matches the probes {', '.join(empty)}.": empty and not protocol.people,
+    }
+    return [note for note, applies in notes.items() if applies]
 
 
 def probe_sets(results: Results) -> dict[str, dict[str, Any]]:

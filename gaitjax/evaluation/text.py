@@ -69,7 +69,7 @@ def format_results(results: Results, *, view_tables: bool = True) -> str:
     about, sets = results["about"], probe_sets(results)
     summary = text_table(
         f"Measured on {about['dataset']}, protocol {about['protocol']}, "
-        f"{about['test_people']} unseen people; in percent",
+        f"{about['test_people']} test people; in percent",
         [
             ["Probes", *SUMMARY_COLUMNS.values()],
             *([name.upper(), *(s[key] for key in SUMMARY_COLUMNS)] for name, s in sets.items()),

@@ -13,6 +13,7 @@ from typing import IO
 
 from gaitjax.errors import GaitjaxError
 from gaitjax.io import limits
+from gaitjax.io.storage import naming
 from gaitjax.progress import progress
 
 ARCHIVE_SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
@@ -101,7 +102,7 @@ def _write(content: IO[bytes] | None, folder: Path, name: str, archive: Path) ->
     path = folder.joinpath(*inside.parts)
     (path.parent if content else path).mkdir(parents=True, exist_ok=True)
     if content:
-        with open(path, "wb") as file:
+        with naming(path), open(path, "wb") as file:
             shutil.copyfileobj(content, file)
     return path
 

@@ -7,6 +7,7 @@ import secrets
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -16,6 +17,43 @@ import numpy as np
 from gaitjax.errors import GaitjaxError
 
 MAX_ARRAY_BYTES = 2 << 30
+_MARK_WITHIN = 1024
+
+
+@contextlib.contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """A write that fails, as on a full disk, does not say which file it was to."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno is None or error.filename is not None:
+            raise
+        raise type(error)(error.errno, error.strerror, str(path)) from error
+
+
+def mark_of(command: str) -> bytes:
+    """Stands near the start or the end of each file that this command writes."""
+    return f"written by gaitjax {command}".encode()
+
+
+def check_replaceable(path: Path, command: str, *older_marks: bytes) -> None:
+    """Refuses a file that this command did not write."""
+    if not path.is_file() or not path.stat().st_size:
+        return
+    with path.open("rb") as file:
+        ends = file.read(_MARK_WITHIN)
+        file.seek(max(path.stat().st_size - _MARK_WITHIN, 0))
+        ends += file.read()
+    if not any(mark in ends for mark in (mark_of(command), *older_marks)):
+        raise GaitjaxError(
+            f"{path} exists, and gaitjax {command} did not write it. Choose another name, or "
+            "remove it yourself."
+        )
+
+
+def mark_zip(file: IO[bytes], command: str) -> None:
+    with zipfile.ZipFile(file, "a") as archive:
+        archive.comment = mark_of(command)
 
 
 @contextlib.contextmanager
@@ -31,7 +69,7 @@ def atomic_write(path: Path, *, private: bool = False) -> Iterator[IO[bytes]]:
     draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}.tmp")
     mode = 0o600 if private else 0o666
     try:
-        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+        with naming(path), open(draft, "xb+", opener=partial(os.open, mode=mode)) as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
@@ -77,9 +115,14 @@ def check_format(path: Path, found: Any, newest: int) -> None:
         )
 
 
-def write_arrays(path: Path, arrays: Mapping[str, Any], *, private: bool = False) -> None:
+def write_arrays(
+    path: Path, arrays: Mapping[str, Any], *, private: bool = False, command: str = ""
+) -> None:
+    """With a `command`, the file gets its mark."""
     with atomic_write(path, private=private) as file:
         np.savez(file, allow_pickle=False, **arrays)
+        if command:
+            mark_zip(file, command)
 
 
 def read_arrays(path: Path) -> dict[str, np.ndarray]:

@@ -29,7 +29,7 @@ def from_torch(
     """Raises KeyError or ValueError where `state` is not the network that `like` describes."""
     unused = {name.removeprefix("module."): tensor for name, tensor in state.items()}
 
-    def convert(path: Place, wanted: Any) -> np.ndarray:
+    def convert(path: Any, wanted: Any) -> np.ndarray:
         tensor, axes = np.asarray(unused.pop(name_of(path[1:]))), _axes(path, wanted.ndim)
         shape = [wanted.shape[axis] for axis in axes]
         if tensor.squeeze().shape != tuple(size for size in shape if size != 1):

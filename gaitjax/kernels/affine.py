@@ -8,7 +8,7 @@ import math
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from operator import add
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -82,7 +82,7 @@ class Term(NamedTuple):
     source: Source
     scale: Channels | None = None
 
-    def scaled(self, values: Array) -> Array:
+    def scaled(self, values: Any) -> Array:
         return values if self.scale is None else values * self.scale
 
 

@@ -2,6 +2,7 @@
 
 import os
 import platform
+import re
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -17,6 +18,7 @@ from gaitjax.errors import GaitjaxError
 
 SWITCH = "GAITJAX_KERNELS"
 _MAX_CPU_BATCHES = 8
+_DETERMINISTIC = "xla_gpu_deterministic_ops"
 # This pass would remove the barriers of `kept` before operations are fused.
 _CPU_OPTIONS: dict[str, Any] = {"xla_disable_hlo_passes": "cse_barrier_expander"}
 if platform.machine() == "x86_64":
@@ -60,18 +62,32 @@ def should_hold(size_bytes: int) -> bool:
     return not on_cpu() and (limit is None or size_bytes < limit / 4)
 
 
-def compiled(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
+def compiled(
+    function: Callable[..., Any], deterministic: bool = False, **options: Any
+) -> Callable[..., Any]:
     """`jax.jit`, with the compiler options that the fast paths need."""
-    return jax.jit(function, compiler_options=_CPU_OPTIONS if _tuned_for_cpu() else None, **options)
+    wanted = _CPU_OPTIONS if _tuned_for_cpu() else {}
+    wanted = wanted | {_DETERMINISTIC: True} if deterministic else wanted
+    return jax.jit(function, compiler_options=wanted or None, **options)
 
 
-def on_each(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
+def on_each(
+    function: Callable[..., Any], deterministic: bool, **options: Any
+) -> Callable[..., Any]:
     """`jax.pmap`, likewise."""
     mapped = jax.pmap(function, devices.AXIS, **options)
     # pmap takes no compiler options, and jit does not take one host's part of an array.
-    if on_cpu() and jax.process_count() == 1:
-        return compiled(mapped, out_shardings=devices.one_part_each(), **options)
+    if (on_cpu() or deterministic) and jax.process_count() == 1:
+        return compiled(mapped, deterministic, out_shardings=devices.one_part_each(), **options)
     return mapped
+
+
+def check_can_be_deterministic() -> None:
+    set_for_all = re.search(rf"--{_DETERMINISTIC}(=true)?(\s|$)", os.environ.get("XLA_FLAGS", ""))
+    if jax.process_count() > 1 and not on_cpu() and not set_for_all:
+        raise GaitjaxError(
+            f"On several hosts, config.deterministic needs XLA_FLAGS=--{_DETERMINISTIC}=true."
+        )
 
 
 def overlapped(function: Callable[[Any], Array], batches: Sequence[Any]) -> Iterator[Array]:

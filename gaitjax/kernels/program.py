@@ -5,13 +5,13 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jax.extend.core import ClosedJaxpr, JaxprEqn, Literal
+from jax.extend.core import ClosedJaxpr, Literal
 from jaxtyping import Array
 
 from gaitjax.kernels.affine import Affine, Squared
 
-Operation = JaxprEqn
-# An operation's operand or result.
+# A `JaxprEqn`, and one of its operands or results.
+Operation = Any
 Atom = Any
 # Returns what equals the operation's one result, or None to leave the operation as it is.
 Rule = Callable[["Program", Operation], Any]

@@ -29,7 +29,7 @@ def fast(function: Callable[..., Any], *, training: bool = False) -> Callable[..
         if not device.switched_on():
             return call()
         traced, shapes = jax.make_jaxpr(call, return_shape=True)()
-        return jax.tree.structure(shapes).unflatten(Program(traced, training).run(RULES))
+        return jax.tree.unflatten(jax.tree.structure(shapes), Program(traced, training).run(RULES))
 
     return rewritten
 

@@ -4,10 +4,12 @@ import abc
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, Literal, NamedTuple
 
+import chex
 import numpy as np
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from gaitjax.data.walk import CASIA_B_CAMERA, Camera, Walk
+from gaitjax.errors import GaitjaxError
 
 # What an input holds: `PoseWalk`s, one image, a sequence of masks, or the path of a video.
 Source = Literal["poses", "image", "silhouettes", "video"]
@@ -36,6 +38,8 @@ class Modality(abc.ABC):
     features: ClassVar[Mapping[str, tuple[tuple[int | None, ...], type]]]
     # Whether a model's input is a clip, whose frames the config's `clips` chooses.
     has_clips: ClassVar[bool]
+    # What it reads from a config's `test`.
+    test_fields: ClassVar[tuple[str, ...]]
     # `augment(key, example, **settings)` changes one input at random.
     augment: ClassVar[Callable[..., Array]]
 
@@ -65,6 +69,18 @@ class Modality(abc.ABC):
     def as_input(self, examples: Array) -> Float[Array, "batch ..."]:
         """Stored values, as a model takes them."""
         return examples
+
+    def checked(self, inputs: Any) -> Float[np.ndarray, "walks ..."]:
+        """A caller's examples as a model's inputs, or an error that says what they must be."""
+        inputs, (shape, _) = np.asarray(inputs), next(iter(self.features.values()))
+        try:
+            chex.assert_shape(inputs, (None, *shape))
+        except AssertionError:
+            wanted = ", ".join(str(size or "frames") for size in shape)
+            raise GaitjaxError(f"The model takes (walks, {wanted}), not {inputs.shape}.") from None
+        if inputs.dtype.kind not in "biuf" or not inputs.size or not np.isfinite(inputs).all():
+            raise GaitjaxError("The model takes finite numbers, of at least one walk.")
+        return inputs.astype(np.float32, copy=False)
 
     @abc.abstractmethod
     def test_views(self, batch: Array, test: Settings) -> list[Array]:

@@ -5,11 +5,12 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
-from jaxtyping import Array
+from jaxtyping import Array, Float
 
 from gaitjax.data import synthetic
 from gaitjax.data.gei import gait_energy_image, ready_made_gei
 from gaitjax.data.walk import GEI_SIZE, Camera, GeiWalk
+from gaitjax.errors import GaitjaxError
 from gaitjax.modalities.base import Modality, Reading, Rows, Settings
 from gaitjax.sampling.gei_augmentation import augment_gei, to_unit_range
 
@@ -35,8 +36,8 @@ class Geis(Modality):
     }
     features: ClassVar = {"gei": ((GEI_SIZE, GEI_SIZE), np.uint8)}
     has_clips = False
+    test_fields = ("mirror",)
     augment = staticmethod(augment_gei)
-    as_input = staticmethod(to_unit_range)
     synthetic = staticmethod(synthetic.gei_walk)
 
     def restored(self, name: str, values: np.ndarray, camera: Camera | None) -> GeiWalk:
@@ -46,7 +47,24 @@ class Geis(Modality):
         return np.stack(walks), lambda key, chosen: chosen
 
     def for_testing(self, walks: Sequence[np.ndarray], test: Settings) -> np.ndarray:
-        return np.stack(walks)
+        # Each by itself, as some may be grey levels and others not.
+        alike = len({(walk.dtype, walk.shape) for walk in map(np.asarray, walks)}) == 1
+        return np.stack(walks) if alike else np.concatenate([self.checked([w]) for w in walks])
+
+    def as_input(self, examples: Array) -> Float[Array, "batch 64 64"]:
+        return to_unit_range(examples)
+
+    def checked(self, inputs: Any) -> Float[np.ndarray, "walks 64 64"]:
+        """Whole numbers are grey levels up to 255. Others go from 0 to 1."""
+        images = super().checked(inputs)
+        if np.asarray(inputs).dtype.kind in "iu":
+            images = images / np.float32(255)
+        if images.min() < 0 or images.max() > 1:
+            raise GaitjaxError(
+                f"These GEIs go from {np.min(inputs):g} to {np.max(inputs):g}. Give floats from 0 "
+                "to 1, or whole grey levels from 0 to 255."
+            )
+        return images
 
     def test_views(self, batch: Array, test: Settings) -> list[Array]:
         return [batch, batch[:, :, ::-1]] if test.get("mirror") else [batch]

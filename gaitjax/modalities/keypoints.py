@@ -34,6 +34,7 @@ class Keypoints(Modality):
         "has_camera": ((), np.bool_),
     }
     has_clips = True
+    test_fields = ("frames", "sampling", "reversal")
     augment = staticmethod(augment_clip)
     synthetic = staticmethod(synthetic.keypoint_walk)
 

@@ -25,6 +25,7 @@ class ResGCN(nn.Module):
 
     input_norm: Norm = BatchNorm
     norms: Norms = ALL_BATCH_NORM
+    block: Callable[..., nn.Module] = Bottleneck
     csp: bool = False
     graph: str = "column"
     width: int = 64
@@ -62,11 +63,14 @@ class ResGCN(nn.Module):
     @nn.nowrap
     def bottleneck(self, features: int, stride: int) -> Callable[..., nn.Module]:
         norms = Norms(*[self.norms.other] * 4)
-        part = partial(Bottleneck, features, features // self.reduction, norms)
+        part = partial(self.block, features=features, inner=features // self.reduction, norms=norms)
         return partial(Block, part, stride)
 
     @nn.nowrap
     def bottleneck_csp_xbn(self, features: int) -> Callable[..., nn.Module]:
         width = features // 2 if self.csp else features
-        block = partial(Block, partial(Bottleneck, width, features // self.reduction, self.norms))
+        part = partial(
+            self.block, features=width, inner=features // self.reduction, norms=self.norms
+        )
+        block = partial(Block, part)
         return partial(CSP, block, self.norms.other) if self.csp else block

@@ -3,38 +3,20 @@
 import json
 import os
 from collections import defaultdict
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from gaitjax.errors import GaitjaxError
-from gaitjax.evaluation.scoring import Results
+from gaitjax.evaluation.scoring import Results, probe_sets
 from gaitjax.experiments.catalogue import EXPERIMENTS
 from gaitjax.experiments.spec import MAIN, Controls, Experiment, Means, PerView, Run, Table
 from gaitjax.io.recordings import Inputs, as_paths
 from gaitjax.io.storage import read_json
-from gaitjax.runs.config import essential
+from gaitjax.reporting.rows import Outcome, named_rows
 from gaitjax.runs.folder import RunFolder
 
 MANIFEST = "experiment.json"
-
-
-@dataclass
-class Outcome:
-    """One run folder: its run.json, and its results by evaluation."""
-
-    record: dict[str, Any]
-    evaluations: dict[str, Results]
-    cost: dict[str, float] | None = None
-    path: str = ""
-
-    @classmethod
-    def read(cls, folder: RunFolder) -> "Outcome":
-        files = {file.stem: file for file in sorted(folder.evaluations.glob("*.json"))}
-        files |= {MAIN: folder.results} if folder.results.exists() else {}
-        evaluations = {name: read_json(file) for name, file in files.items()}
-        cost = read_json(folder.cost) if folder.cost.exists() else None
-        return cls(asdict(folder.read()), evaluations, cost, str(folder.path))
 
 
 @dataclass
@@ -43,6 +25,8 @@ class Study:
 
     runs: dict[str, list[Outcome]]
     manifest: dict[str, Any] = field(default_factory=dict)
+    # The run that the others are compared with.
+    baseline: str = ""
 
     @property
     def plan(self) -> Experiment:
@@ -86,45 +70,53 @@ def collect(workdirs: Inputs) -> list[Study]:
     roots = [workdir.resolve() for workdir in as_paths(workdirs)]
     if absent := [root for root in roots if not root.is_dir()]:
         raise GaitjaxError(f"{absent[0]} is not a folder. Name a run folder, or one above some.")
-    found = {file for root in roots for name in (MANIFEST, "run.json") for file in root.rglob(name)}
+    found = [
+        f for root in roots for name in (MANIFEST, "run.json") for f in sorted(root.rglob(name))
+    ]
     manifests = {file.parent: read_json(file) for file in sorted(found) if file.name == MANIFEST}
     experiments = {
         folder: Study({}, manifest)
         for folder, manifest in manifests.items()
         if isinstance(manifest, dict) and manifest.get("name") in EXPERIMENTS
     }
-    others: dict[str, dict[str, list[Outcome]]] = defaultdict(lambda: defaultdict(list))
-    for folder in sorted(file.parent for file in found if file.name != MANIFEST):
+    others: dict[str, list[Outcome]] = defaultdict(list)
+    # In the order that they were named, as a sweep names its runs.
+    for folder in dict.fromkeys(file.parent for file in found if file.name != MANIFEST):
         outcome = Outcome.read(RunFolder(folder))
         study = experiments.get(folder.parent.parent)
         if study and folder.parent.name in [run.name for run in study.plan.runs]:
             study.runs.setdefault(folder.parent.name, []).append(outcome)
         else:
-            others[_scored_on(outcome)][_recipe(outcome)].append(outcome)
+            others[_scored_on(outcome)].append(outcome)
     if not experiments and not others:
         raise GaitjaxError(f"There is no run folder in {', '.join(map(str, roots))}.")
     top = Path(os.path.commonpath(roots))
-    return [*experiments.values(), *(_named(recipes, top) for recipes in others.values())]
+    return [*experiments.values(), *(Study(named_rows(alike, top)) for alike in others.values())]
 
 
 def _scored_on(outcome: Outcome) -> str:
-    results = outcome.evaluations.get(MAIN)
-    return describe(results) + results["about"]["fingerprint"] if results else ""
+    """Equal for runs whose rates can be compared."""
+    if not (results := outcome.evaluations.get(MAIN)):
+        return ""
+    trials = {
+        name: [scores["probes"], scores["gallery_views"], scores["per_person"]["people"]]
+        for name, scores in probe_sets(results).items()
+    }
+    return json.dumps([describe(results), results["about"]["fingerprint"], trials])
 
 
-def _recipe(outcome: Outcome) -> str:
-    """Equal for runs that differ in their seed alone."""
-    config = essential(outcome.record["config"]) | {"seed": 0, "checkpoint_every": 0}
-    return json.dumps(config, sort_keys=True) if outcome.record["dataset"] else outcome.path
-
-
-def _named(recipes: dict[str, list[Outcome]], top: Path) -> Study:
-    runs = {}
-    for seeds in recipes.values():
-        path = Path(seeds[0].path)
-        # A copy of a run is not a further seed.
-        distinct = {seed.record["config"]["seed"]: seed for seed in reversed(seeds)}
-        runs[path.name if path == top else path.relative_to(top).as_posix()] = [
-            distinct[seed] for seed in sorted(distinct)
-        ]
-    return Study(runs)
+def find_baseline(studies: list[Study], baseline: str | Path) -> None:
+    """Marks the row that has this name, or whose seeds are in this folder."""
+    folder = Path(baseline).expanduser().resolve()
+    rows = [(study, name) for study in studies for name in study.runs if study.results(name)]
+    found = [(study, name) for study, name in rows if name == str(baseline)] or [
+        (study, name)
+        for study, name in rows
+        if any(Path(seed.path).is_relative_to(folder) for seed in study.runs[name])
+    ]
+    if len(found) != 1:
+        raise GaitjaxError(
+            f"The baseline {baseline} is {len(found)} of the scored rows, not one. Give the folder "
+            f"of one of its runs, or its name: {'; '.join(name for _, name in found or rows)}."
+        )
+    found[0][0].baseline = found[0][1]

@@ -14,6 +14,7 @@ _LATEX = {
     ">": r"\textgreater{}",
     "|": r"\textbar{}",
     "[": "{[}",
+    "*": "{*}",
     "±": r"$\pm$",
     "°": r"$^\circ$",
     "×": r"$\times$",
@@ -60,10 +61,12 @@ def latex(grid: Grid) -> str:
     header, *body = (" & ".join(map(escaped, row)) + r" \\" for row in grid.rows)
     return "\n".join(
         [
+            r"% Needs \usepackage{booktabs}",
             r"\begin{table}",
+            r"\centering",
             rf"\caption{{{escaped(grid.title)}. {escaped(grid.note)}}}",
             rf"\begin{{tabular}}{{l{'r' * (len(grid.rows[0]) - 1)}}}",
-            *(r"\hline", header, r"\hline", *body, r"\hline"),
+            *(r"\toprule", header, r"\midrule", *body, r"\bottomrule"),
             r"\end{tabular}",
             r"\end{table}",
             "",

@@ -3,7 +3,7 @@
 import base64
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +12,11 @@ import matplotlib
 from matplotlib.figure import Figure
 
 from gaitjax.errors import GaitjaxError
-from gaitjax.io.recordings import Inputs
-from gaitjax.io.storage import atomic_write
+from gaitjax.io.recordings import Inputs, as_paths
+from gaitjax.io.storage import atomic_write, check_replaceable, read_json, write_json
 from gaitjax.modalities import MODALITIES
 from gaitjax.reporting import formats, pictures
-from gaitjax.reporting.collecting import Study, collect
+from gaitjax.reporting.collecting import Study, collect, find_baseline
 from gaitjax.reporting.plots import PLOTS
 from gaitjax.reporting.tables import Grid, grids, size_note
 from gaitjax.runs.networks import input_kind
@@ -28,66 +28,111 @@ _STYLE: Any = {
     "grid.alpha": 0.3,
     "axes.axisbelow": True,
 }
+_TITLE = b"<title>gaitjax report</title>"
+# In the tables' folder: the files that a report has written there.
+_CONTENTS = ".contents.json"
 
 
-def _figures(study: Study) -> Iterator[tuple[str, Figure]]:
-    numbers = study.plan.figures
+def _numbered(studies: Sequence[Study], kind: str, text: str) -> str:
+    numbers = [study.plan.figures[kind] for study in studies if kind in study.plan.figures]
+    return ". ".join([*numbers, text])
 
-    def caption(kind: str, text: str) -> str:
-        return f"{numbers[kind]}. {text}" if kind in numbers else text
 
-    kinds = {input_kind(seed.record["config"]) for seeds in study.runs.values() for seed in seeds}
-    for kind, modality in MODALITIES.items():
-        if kind in kinds or kind in numbers:
-            yield caption(kind, modality.shows), pictures.walker(kind)
+def _figures(study: Study) -> Iterator[tuple[str, str]]:
     for plot, text in PLOTS.items():
         for detail, figure in plot(study):
-            yield caption(plot.__name__, f"{text} ({detail})"), figure
+            yield _numbered([study], plot.__name__, f"{text} ({detail})"), _encoded(figure)
 
 
-def report(workdirs: Inputs, out: str | Path = "report.html") -> Path:
+def _illustrations(studies: Sequence[Study]) -> Iterator[tuple[str, str]]:
+    seeds = [seed for study in studies for run in study.runs.values() for seed in run]
+    kinds = {input_kind(seed.record["config"]) for seed in seeds}
+    for kind, modality in MODALITIES.items():
+        if kind in kinds.union(*(study.plan.figures for study in studies)):
+            yield _numbered(studies, kind, modality.shows), _encoded(pictures.walker(kind))
+
+
+def _encoded(figure: Figure) -> str:
+    return base64.b64encode(pictures.as_png(figure)).decode()
+
+
+def report(
+    workdirs: Inputs, out: str | Path = "report.html", *, baseline: str | Path | None = None
+) -> Path:
     """Reports on all runs below these folders, and returns the page's path.
 
     Beside `NAME.html`, the folder `NAME_tables` gets the tables as Markdown, CSV and LaTeX.
+    `baseline` is a row's name, or a folder of its runs: each other row's gain over it is judged.
     """
     out = Path(out).expanduser()
-    if out.suffix.lower() not in (".html", ".htm"):
-        raise GaitjaxError(f"The report is a web page, so {out} needs the ending .html.")
-    studies = collect(workdirs)
+    earlier = check_can_write(out)
+    beside = [baseline] if baseline and Path(baseline).expanduser().is_dir() else []
+    studies = collect([*as_paths(workdirs), *beside])
+    if baseline is not None:
+        find_baseline(studies, baseline)
     tables = [grids(study) for study in studies]
+    files = _as_files(studies, tables)
+    folder = tables_folder(out)
+    for name in files.keys() - earlier:
+        check_replaceable(folder / name, "report")
     with matplotlib.rc_context(_STYLE):
         sections = [
             {
                 "study": study,
                 "size": size_note(study),
                 "tables": filled,
-                "figures": [
-                    (caption, base64.b64encode(pictures.as_png(figure)).decode())
-                    for caption, figure in _figures(study)
-                ],
+                "figures": [*_figures(study)],
             }
             for study, filled in zip(studies, tables, strict=True)
         ]
+        content = {"sections": sections, "illustrations": [*_illustrations(studies)]}
     templates = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True)
-    _write(out, templates.get_template("page.html").render(sections=sections, dumps=json.dumps))
-    _write_tables(out.with_name(f"{out.stem}_tables"), studies, tables)
+    write_json(folder / _CONTENTS, sorted(earlier | files.keys()))
+    _write(out, templates.get_template("page.html").render(**content, dumps=json.dumps))
+    for name, text in files.items():
+        _write(folder / name, text)
+    for name in earlier - files.keys():
+        (folder / name).unlink(missing_ok=True)
+    write_json(folder / _CONTENTS, sorted(files))
     return out
 
 
-def _write_tables(folder: Path, studies: list[Study], tables: list[list[Grid]]) -> None:
-    text = []
+def tables_folder(page: Path) -> Path:
+    return page.with_name(f"{page.stem}_tables")
+
+
+def check_can_write(page: Path) -> set[str]:
+    """Returns the names of the tables that an earlier report of this name has left."""
+    if page.suffix.lower() not in (".html", ".htm"):
+        raise GaitjaxError(f"The report is a web page, so {page} needs the ending .html.")
+    check_replaceable(page, "report", _TITLE)
+    folder = tables_folder(page)
+    if folder.exists() and not folder.is_dir():
+        raise GaitjaxError(f"The tables go in {folder}, which is a file. Choose another name.")
+    there = {path.name for path in folder.glob("*") if not path.is_symlink()}
+    if (folder / _CONTENTS).is_file():
+        return there.intersection(read_json(folder / _CONTENTS))
+    # A report of format 1 left no list.
+    return {
+        n for n in there if page.is_file() and re.fullmatch(r"tables\.md|\d+_\w+\.(csv|tex)", n)
+    }
+
+
+def _as_files(studies: list[Study], tables: list[list[Grid]]) -> dict[str, str]:
+    files, text = dict[str, str](), []
     for number, (study, filled) in enumerate(zip(studies, tables, strict=True), 1):
         text += [
             f"## {formats.markdown_text(study.plan.title)}\n",
             formats.markdown_text(size_note(study)) + "\n",
         ]
         text += map(formats.markdown, filled)
-        for grid in filled:
+        for grid in (grid for grid in filled if grid.rows):
             stem = f"{number}_{re.sub('[^a-z0-9]+', '_', grid.title.lower())}"
-            for suffix, write in ((".csv", formats.comma_separated), (".tex", formats.latex)):
-                if grid.rows:
-                    _write(folder / (stem + suffix), write(grid))
-    _write(folder / "tables.md", "\n".join(text))
+            files |= {
+                f"{stem}.csv": formats.comma_separated(grid),
+                f"{stem}.tex": formats.latex(grid),
+            }
+    return files | {"tables.md": "\n".join(text)}
 
 
 def _write(path: Path, text: str) -> None:

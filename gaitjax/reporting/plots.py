@@ -40,7 +40,7 @@ def _panels(
 def _short(label: str) -> str:
     # Matplotlib leaves labels that start with an underscore out of a legend.
     return textwrap.fill(
-        label if label[:1] != "_" else f" {label}", 36, max_lines=2, placeholder="…"
+        label if label[:1] != "_" else f" {label}", 36, max_lines=4, placeholder="…"
     )
 
 
@@ -217,7 +217,9 @@ def losses(study: Study) -> Plots:
 
 
 def accuracy(study: Study) -> Plots:
-    return _curves(study, lambda name: name.endswith("/cross_view"), _RANK_1)
+    """In an identical view only where there is no other."""
+    across = list(_curves(study, lambda name: name.endswith("/cross_view"), _RANK_1))
+    yield from across or _curves(study, lambda name: name.endswith("/same_view"), _RANK_1)
 
 
 def generated(study: Study) -> Plots:
@@ -240,7 +242,7 @@ PLOTS: dict[Callable[[Study], Plots], str] = {
     per_view: "Rank-1 by probe view, without the identical view",
     gallery_views: "Rank-1 by gallery view",
     losses: "Training losses",
-    accuracy: "Cross-view rank-1 on held-out training subjects",
+    accuracy: "Rank-1 on held-out training subjects",
     cmc: "Cumulative match characteristic",
     roc: "Receiver operating characteristic",
     generated: "Generated GEIs",

@@ -16,7 +16,8 @@ from typing import Any
 from gaitjax.experiments import spec
 from gaitjax.io.storage import atomic_write, read_json
 from gaitjax.reporting import formats
-from gaitjax.reporting.collecting import Outcome, Study, collect
+from gaitjax.reporting.collecting import Study, collect
+from gaitjax.reporting.rows import Outcome
 from gaitjax.reporting.tables import fill, size_note
 
 RESULTS = Path(spec.__file__).parent / "results"
@@ -34,7 +35,9 @@ def _without(value: Any, keys: set[str]) -> Any:
 
 def store(name: str, workdir: str) -> None:
     """Keeps no paths of this machine, which the reasons for missing runs also hold."""
-    studies = _without([asdict(study) for study in collect([workdir])], {"path", "not_run", "roc"})
+    studies = _without(
+        [asdict(study) for study in collect([workdir])], {"path", "not_run", "roc", "trained_on"}
+    )
     with atomic_write(RESULTS / f"{name}.json") as file:
         file.write(json.dumps(studies, separators=(",", ":")).encode() + b"\n")
 

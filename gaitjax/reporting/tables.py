@@ -9,6 +9,7 @@ from gaitjax.evaluation.scoring import Results, probe_sets
 from gaitjax.evaluation.text import METHOD_NAMES
 from gaitjax.experiments import spec
 from gaitjax.reporting.collecting import Study, describe
+from gaitjax.reporting.rows import MAX_FIELDS_IN_A_NAME, differences, shown
 from gaitjax.reporting.uncertainty import Interval, over_people, paired_gain
 
 RATES = {"cross_view": "Cross-view", "same_view": "Identical view"}
@@ -221,8 +222,57 @@ def fill(study: Study, table: spec.Table | spec.Quoted) -> Grid:
     return Grid(table.title, rows, " ".join(filter(None, dict.fromkeys(notes))))
 
 
+def _gains(study: Study) -> Grid | None:
+    if not study.baseline:
+        return None
+    baseline, apart = study.results(study.baseline), []
+    rows = [["Model", "Probes", "Seeds", "Rank-1", "Gain", "95% interval", "Verdict"]]
+    for run in dict.fromkeys([study.baseline, *study.runs]):
+        seeds = study.results(run)
+        if not seeds or describe(seeds[0]) != describe(baseline[0]):
+            apart.append(study.label(run))
+            continue
+        for probes, scores in probe_sets(seeds[0]).items():
+            rate = "same_view" if scores["cross_view"] is None else "cross_view"
+            own, other = ([seed[probes] for seed in side] for side in (seeds, baseline))
+            cells = ["-", "-", "baseline"]
+            if run != study.baseline:
+                gain = paired_gain(own, other, rate)
+                cells = [f"{gain.value:.1f}", _ends(gain), verdict(gain, -np.inf)]
+            rates = spread([seed[rate] for seed in own])
+            rows.append([study.label(run), probes.upper(), str(len(own)), rates, *cells])
+    note = f"Measured on {describe(baseline[0])}; across views where there are several."
+    note += f" Not scored on these people: {'; '.join(apart)}." if apart else ""
+    return Grid("Gains over the baseline", rows, note)
+
+
+def _differences(study: Study) -> Grid | None:
+    """For rows that differ in too much to be named by it."""
+    recipes = [] if study.manifest else [seeds[0].recipe for seeds in study.runs.values()]
+    if len(paths := differences(recipes)) <= MAX_FIELDS_IN_A_NAME:
+        return None
+    rows = [[path, *(shown(recipe.get(path, "-")) for recipe in recipes)] for path in paths]
+    return Grid("What differs", [["Field", *study.runs], *rows], "")
+
+
+def _other_evaluations(study: Study) -> Grid | None:
+    """What `gaitjax evaluate` has saved in the runs."""
+    rows = [["Model", "Evaluation", "Probes", "Seeds", *RATES.values()]]
+    for run, outcomes in study.runs.items():
+        for name in dict.fromkeys(name for outcome in outcomes for name in outcome.evaluations):
+            seeds = study.results(run, name)
+            for probes in probe_sets(seeds[0]) if "label" in seeds[0]["about"] else ():
+                start = [study.label(run), seeds[0]["about"]["label"], probes.upper()]
+                rates = [spread([seed[probes][rate] for seed in seeds]) for rate in RATES]
+                rows.append([*start, str(len(seeds)), *rates])
+    note = "Each is named by how it differs from the evaluation at the end of the training."
+    return Grid("Other evaluations", rows, note) if len(rows) > 1 else None
+
+
 def grids(study: Study) -> list[Grid]:
-    return [fill(study, table) for table in study.plan.tables]
+    declared = [fill(study, table) for table in study.plan.tables]
+    further = [_gains(study), _differences(study), _other_evaluations(study)]
+    return [grid for grid in (further[0], *declared, *further[1:]) if grid]
 
 
 def size_note(study: Study) -> str:

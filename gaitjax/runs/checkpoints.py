@@ -16,16 +16,17 @@ import jax
 import numpy as np
 
 from gaitjax.errors import GaitjaxError
-from gaitjax.io.storage import read_json, write_json
+from gaitjax.io.storage import read_arrays, read_json, write_arrays, write_json
 
 logger = logging.getLogger(__name__)
-KEEP = 2
-_DIGESTS = "digests.json"
+_DIGESTS, _PROBE, _DRAFT = "digests.json", "probe.npz", "unfinished"
 
 
 class Checkpoint(NamedTuple):
     step: int
     items: dict[str, Any]
+    # An input, and what the network made of it when this was saved.
+    probe: dict[str, Any] | None = None
 
 
 def digest(tree: Any) -> str:
@@ -69,14 +70,16 @@ def _file_digest(file: Path) -> str:
 
 
 def save(folder: Path, checkpoint: Checkpoint) -> None:
-    """Takes nested dicts of NumPy arrays, and keeps the newest two checkpoints."""
-    draft = folder.resolve() / "unfinished"
+    """Takes nested dicts of NumPy arrays."""
+    draft = folder.resolve() / _DRAFT
     shutil.rmtree(draft, ignore_errors=True)
     try:
         draft.mkdir(parents=True, exist_ok=True)
         with _checkpointer() as checkpointer:
             for name, tree in checkpoint.items.items():
                 checkpointer.save(draft / name, tree)
+        if checkpoint.probe:
+            write_arrays(draft / _PROBE, checkpoint.probe)
         files = sorted(path for path in draft.rglob("*") if path.is_file())
         write_json(
             draft / _DIGESTS, {f.relative_to(draft).as_posix(): _file_digest(f) for f in files}
@@ -88,15 +91,17 @@ def save(folder: Path, checkpoint: Checkpoint) -> None:
             "Earlier ones are intact: make room, and run the same command again."
         ) from error
     draft.rename(folder / str(checkpoint.step))
-    for step in steps(folder)[:-KEEP]:
-        # Renamed first, so that a kill leaves no half of it under its number.
-        shutil.rmtree((folder / str(step)).rename(draft))
+
+
+def remove(folder: Path, step: int) -> None:
+    # Renamed first, so that a kill leaves no half of it under its number.
+    shutil.rmtree((folder / str(step)).rename(folder / _DRAFT))
 
 
 def _damage(folder: Path, names: Sequence[str]) -> str | None:
     try:
         for file, expected in read_json(folder / _DIGESTS).items():
-            if file.split("/")[0] in names and _file_digest(folder / file) != expected:
+            if file.split("/")[0] in (*names, _PROBE) and _file_digest(folder / file) != expected:
                 return f"{file} is not as it was saved"
     except (OSError, GaitjaxError) as error:
         return str(error)
@@ -119,9 +124,9 @@ def restore(folder: Path, names: Sequence[str], step: int | None = None) -> Chec
         for message in damaged:
             logger.warning("%s. Using the checkpoint of step %d.", message, candidate)
         with _checkpointer() as checkpointer:
-            return Checkpoint(
-                candidate, {name: checkpointer.restore(path / name) for name in names}
-            )
+            items = {name: checkpointer.restore(path / name) for name in names}
+        probe = read_arrays(path / _PROBE) if (path / _PROBE).exists() else None
+        return Checkpoint(candidate, items, probe)
     raise GaitjaxError(f"{damaged[0]}, and no intact checkpoint is left. Train in a new workdir.")
 
 

@@ -1,30 +1,128 @@
-"""Loading configs by name or file, overriding their fields, and storing them as JSON."""
+"""Loading configs by name or file, and changing their fields."""
 
+import ast
 import copy
 import difflib
 import functools
-import hashlib
 import importlib
+import inspect
 import pkgutil
-import runpy
-import sys
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
-import platformdirs
 from absl import flags
 from flax import traverse_util
 from ml_collections import ConfigDict, config_flags
 
 from gaitjax import configs
 from gaitjax.errors import GaitjaxError
+from gaitjax.runs.code_digests import is_users
+from gaitjax.runs.own_code import OwnCode
 
 ConfigSource: TypeAlias = str | Path | ConfigDict
-# Stands in stored configs for a value that is code, such as a user's normalisation.
-CODE = "<code> "
-# Fields that format 1 lacks, with the values that its runs had.
-_LATER_FIELDS = {"model.norm.other": "batch"}
+# How the paths begin of the fields that take a name or the user's own code.
+_PARTS: tuple[str, ...] = (
+    "task",
+    "model.name",
+    "model.block",
+    "model.norm.",
+    "loss.name",
+    "augment.name",
+)
+_PARTS += ("optimizer.name", "optimizer.schedule")
+
+
+class NoSuchField(GaitjaxError):
+    pass
+
+
+class Loaded(NamedTuple):
+    """`code` is there if the config is a file of the user's."""
+
+    config: ConfigDict
+    code: OwnCode | None
+
+    def override(self, path: str, value: Any) -> None:
+        """Text is read as on a command line. It can name a class or function of the config file."""
+        fields = flatten(self.config.to_dict())
+        is_section = f"{path}.name" in fields and path.startswith(_PARTS)
+        current = fields[f"{path}.name"] if is_section else fields.get(path)
+        if not is_section and path not in fields:
+            current = self._add_setting(path, fields)
+        is_part = path.startswith(_PARTS) and isinstance(current, str)
+        try:
+            if callable(current) or is_part or is_section:
+                chosen = self.named(value) if isinstance(value, str) else value
+                if chosen is not current:
+                    self._set(path, chosen)
+            elif not isinstance(value, str | Path):
+                self.config.update_from_flattened_dict({path: value})
+            elif current is None or isinstance(current, list):
+                self._set(path, ast.literal_eval(str(value)))
+            else:
+                # A set of flags of our own leaves those of the caller's absl program alone.
+                own, argv = flags.FlagValues(), ["", f"--config.{path}={value}"]
+                config_flags.DEFINE_config_dict(
+                    "config", self.config, flag_values=own, sys_argv=argv
+                )
+                own(argv)
+        except (flags.Error, ValueError, TypeError, SyntaxError):
+            like = "a Python literal" if current is None else f"a value like {current!r}"
+            raise GaitjaxError(f"config.{path} takes {like}, not {value!r}.") from None
+
+    def named(self, text: str) -> Any:
+        """What the config file, or Optax, calls so. Other text stays, as a built-in's name."""
+        first, *rest = text.split(".")
+        found = self.code.namespace.get(first) if self.code else None
+        if first == "optax" and found is None:
+            found = importlib.import_module("optax")
+        for attribute in rest:
+            found = getattr(found, attribute, None)
+        # A library's function that the file imports must not hide a built-in of its name.
+        hides = not rest and inspect.isfunction(found) and not is_users(found)
+        return found if callable(found) and not hides else text
+
+    def convert_dicts(self, section: ConfigDict, prefix: str = "") -> None:
+        """ml_collections leaves a dict as it is in a field that takes any type."""
+        for name, value in section.items():
+            if isinstance(value, dict) and f"{prefix}{name}".startswith(_PARTS):
+                self._set(prefix + name, ConfigDict(value))
+            elif isinstance(value, ConfigDict):
+                self.convert_dicts(value, f"{prefix}{name}.")
+
+    def _set(self, path: str, value: Any) -> None:
+        *sections, name = path.split(".")
+        section = self.config
+        for inner in sections:
+            section = section[inner]
+        with section.unlocked(), section.ignore_type():
+            section[name] = value
+        self.config.unlock().lock()
+
+    def _add_setting(self, path: str, fields: Mapping[str, Any]) -> Any:
+        """A parameter of the user's own part is a field too. Returns its default."""
+        section, _, name = path.rpartition(".")
+        part = fields.get(section, fields.get(f"{section}.name"))
+        parameters = inspect.signature(part).parameters if callable(part) else {}
+        if name not in parameters or name in ("name", "parent"):
+            known = [
+                *fields,
+                *(f"{section}.{n}" for n in parameters if n not in ("name", "parent")),
+            ]
+            nearest = difflib.get_close_matches(path, known, 3, 0.5) or known
+            raise NoSuchField(
+                f"The config has no field {path}. Did you mean {' or '.join(nearest)}?"
+            )
+        default = parameters[name].default
+        if type(default) is int and parameters[name].annotation in (float, "float"):
+            default = float(default)
+        if default is inspect.Parameter.empty:
+            default = None
+        if section in fields:
+            self._set(section, ConfigDict({"name": part}))
+        self._set(path, default)
+        return default
 
 
 def config_names() -> list[str]:
@@ -36,102 +134,51 @@ def load_config(source: ConfigSource, overrides: Mapping[str, Any] | None = None
 
     `overrides` maps paths such as "model.csp" to values, or to text as typed on a command line.
     """
+    return open_config(source, overrides).config
+
+
+def open_config(source: ConfigSource, overrides: Mapping[str, Any] | None = None) -> Loaded:
+    code = None
     if isinstance(source, ConfigDict):
         config = copy.deepcopy(source)
     elif str(source) in config_names():
         config = importlib.import_module(f"{configs.__name__}.{source}").get_config()
     else:
-        config = _run_config_file(str(source))
-    config.lock()
-    for path, value in (overrides or {}).items():
-        _override(config, path, value)
-    return config
+        name, colon, argument = str(source).partition(".py:")
+        file = Path(name + colon[:3]).expanduser()
+        if not file.is_file():
+            raise GaitjaxError(
+                f"The config {source} is neither a Python file nor one of "
+                f"{', '.join(config_names())}."
+            )
+        code = OwnCode(file, [argument] if colon else [], [file.resolve().parent])
+        config = code.config()
+    loaded = Loaded(config.lock(), code)
+    loaded.convert_dicts(config)
+    for path, value in parts_first(overrides or {}):
+        loaded.override(path, value)
+    return loaded
 
 
-def config_file(source: ConfigSource) -> Path | None:
-    """The user's file that `source` names, if it names one."""
-    if isinstance(source, ConfigDict) or str(source) in config_names():
-        return None
-    before, suffix, _ = str(source).partition(".py:")
-    return Path(before + suffix[:3]).expanduser()
-
-
-def trust_marker(file: Path) -> Path:
-    """Exists once this user has run a config file with exactly this content, and says where."""
-    digest = hashlib.sha256(file.read_bytes()).hexdigest()
-    return platformdirs.user_data_path("gaitjax") / "trusted-configs" / digest
-
-
-def _run_config_file(source: str) -> ConfigDict:
-    file = config_file(source)
-    if file is None or not file.is_file():
-        raise GaitjaxError(
-            f"The config {source} is neither a Python file nor one of {', '.join(config_names())}."
-        )
-    arguments = source.partition(".py:")[2:] if ".py:" in source else ()
-    # As for a script, modules beside the file can be imported.
-    sys.path.append(str(file.resolve().parent))
-    try:
-        config = runpy.run_path(str(file))["get_config"](*arguments)
-    except Exception as error:
-        raise GaitjaxError(
-            f"{file} must define get_config(), but running it raised {error!r}."
-        ) from error
-    if not isinstance(config, ConfigDict):
-        raise GaitjaxError(f"get_config() in {file} must return an ml_collections.ConfigDict.")
-    return config
-
-
-def _override(config: ConfigDict, path: str, value: Any) -> None:
-    fields = flatten(config.to_dict())
-    if path not in fields:
-        nearest = difflib.get_close_matches(path, fields, 3, 0.5) or list(fields)
-        raise GaitjaxError(f"The config has no field {path}. Did you mean {' or '.join(nearest)}?")
-    current, flag = fields[path], f"--config.{path}={value}"
-    try:
-        if isinstance(value, str | Path) and not callable(current):
-            # A set of flags of our own leaves those of the caller's absl program alone.
-            own = flags.FlagValues()
-            config_flags.DEFINE_config_dict("config", config, flag_values=own, sys_argv=["", flag])
-            own(["", flag])
-        else:
-            config.update_from_flattened_dict({path: value})
-    except (flags.Error, ValueError, TypeError, SyntaxError):
-        raise GaitjaxError(
-            f"config.{path} takes a value like {current!r}, not {value!r}."
-        ) from None
+def parts_first(overrides: Mapping[str, Any]) -> list[tuple[str, Any]]:
+    """A part is chosen before its settings are changed, in whichever order they were typed."""
+    return sorted(overrides.items(), key=lambda item: item[0].removesuffix(".name").count("."))
 
 
 def flatten(nested: Mapping[str, Any]) -> dict[str, Any]:
     return traverse_util.flatten_dict(dict(nested), sep=".")
 
 
-def stored_form(config: ConfigDict) -> dict[str, Any]:
-    """The config as JSON holds it. Code is only named."""
+def nearest_shipped(config: ConfigDict) -> dict[str, Any]:
+    """The fields of the shipped config that this one was most likely made from."""
+    fields = flatten(config.to_dict())
 
-    def stored(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {key: stored(entry) for key, entry in value.items()}
-        if isinstance(value, list | tuple):
-            return [stored(entry) for entry in value]
-        return CODE + _name_of(value) if callable(value) else value
+    def shared(other: dict[str, Any]) -> tuple[int, int]:
+        return len(fields.keys() & other), sum(fields.get(p) == v for p, v in other.items())
 
-    return stored(config.to_dict())
+    return max(_shipped(), key=shared)
 
 
-def essential(stored: Mapping[str, Any]) -> dict[str, Any]:
-    """The same for a config of any format that means the same."""
-    fields = flatten(stored).items()
-    return {p: value for p, value in fields if p not in _LATER_FIELDS or value != _LATER_FIELDS[p]}
-
-
-def _name_of(code: Any) -> str:
-    if isinstance(code, functools.partial):
-        settings = [*map(_name_of, code.args)]
-        settings += [f"{key}={_name_of(value)}" for key, value in code.keywords.items()]
-        return f"{_name_of(code.func)}({', '.join(settings)})"
-    return getattr(code, "__qualname__", None) or repr(code)
-
-
-def code_fields(stored: Mapping[str, Any]) -> list[str]:
-    return [path for path, value in flatten(stored).items() if str(value).startswith(CODE)]
+@functools.cache
+def _shipped() -> list[dict[str, Any]]:
+    return [flatten(load_config(name).to_dict()) for name in config_names()]

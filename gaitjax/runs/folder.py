@@ -2,29 +2,23 @@
 
 import json
 import platform
-from collections.abc import Mapping
+import statistics
 from contextlib import AbstractContextManager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 import jax
-from ml_collections import ConfigDict
 
 from gaitjax.errors import GaitjaxError
-from gaitjax.io.storage import atomic_write, check_format, exclusive, read_json, write_json
-from gaitjax.runs.config import (
-    ConfigSource,
-    code_fields,
-    config_file,
-    flatten,
-    load_config,
-    trust_marker,
-)
+from gaitjax.io.storage import check_format, exclusive, read_json, write_json
+from gaitjax.runs.own_code import CONFIG_FILE, MODULES_FOLDER
+from gaitjax.runs.stored_config import from_format_1
 
-FORMAT = 1
+FORMAT = 2
 _PACKAGES = ("gaitjax", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy")
+_RATES = ("cross_view", "same_view")
 
 
 @dataclass(frozen=True)
@@ -32,7 +26,9 @@ class RunRecord:
     """The content of run.json.
 
     `dataset` has its name, builder, fingerprint and protocol; an imported model has none.
-    `trained_on` has the name, fingerprint and people of each dataset that the weights have seen.
+    `trained_on` has the name, fingerprint, people and walks of each dataset that the weights have
+    seen. `code` has digests of the user's code and of gaitjax's; a run begun in format 1 has none.
+    `extended_at` lists the steps at which the run had finished, and was then trained further.
     """
 
     config: dict[str, Any]
@@ -40,14 +36,18 @@ class RunRecord:
     camera: list[float] | None
     trained_on: list[dict[str, Any]]
     versions: dict[str, str]
+    code: dict[str, Any] | None = None
+    extended_at: list[int] = field(default_factory=list)
     format: int = FORMAT
 
     @classmethod
     def parse(cls, stored: Any, path: Path) -> "RunRecord":
         check_format(path, stored.get("format") if isinstance(stored, dict) else None, FORMAT)
         try:
+            if stored["format"] == 1:
+                stored = stored | {"config": from_format_1(stored["config"]), "format": FORMAT}
             return cls(**stored)
-        except TypeError as error:
+        except (AttributeError, KeyError, TypeError) as error:
             raise GaitjaxError(f"{path} does not describe a run ({error}).") from None
 
 
@@ -61,7 +61,8 @@ class RunFolder:
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path).expanduser()
         self.record_file = self.path / "run.json"
-        self.config_copy = self.path / "config.py"
+        self.config_copy = self.path / CONFIG_FILE
+        self.own_code = self.path / MODULES_FOLDER
         self.checkpoints = self.path / "checkpoints"
         self.metrics = self.path / "metrics.jsonl"
         self.tensorboard = self.path / "tensorboard"
@@ -86,7 +87,14 @@ class RunFolder:
         """A new run never takes over files that are somebody else's."""
         if self.path.exists() and not self.path.is_dir():
             raise GaitjaxError(f"The workdir {self.path} is a file. Name a folder.")
-        ours = (self.checkpoints, self.metrics, self.pictures, self.matcher, self.results)
+        ours: tuple[Path, ...] = (
+            self.checkpoints,
+            self.metrics,
+            self.pictures,
+            self.matcher,
+            self.results,
+        )
+        ours += (self.evaluations, self.cost)
         if not self.exists() and (taken := [path for path in ours if path.exists()]):
             raise GaitjaxError(
                 f"{self.path} holds {taken[0].name}, but is no gaitjax run. Use another workdir."
@@ -97,51 +105,34 @@ class RunFolder:
         busy = f"Another process is training in {self.path}. Wait for it, or use another workdir."
         return exclusive(self.path / ".lock", busy)
 
-    def create(self, record: RunRecord, source: ConfigSource | None = None) -> None:
-        """A config file that supplies code is kept with the run."""
-        file = None if source is None else config_file(source)
-        if file is not None and code_fields(record.config):
-            content = file.read_bytes()
-            if self.config_copy.exists() and self.config_copy.read_bytes() != content:
-                raise GaitjaxError(f"{self.path} holds another config.py. Use another workdir.")
-            with atomic_write(self.config_copy) as copy:
-                copy.write(content)
-            _trust(file, str(source))
+    def write(self, record: RunRecord) -> None:
         write_json(self.record_file, asdict(record))
 
-    def restore_config(self, stored: Mapping[str, Any], source: ConfigSource | None) -> ConfigDict:
-        """The stored config, with its code from `source` or from a copy that this user has run."""
-        config = ConfigDict(dict(stored), type_safe=False)
-        if not (paths := code_fields(stored)):
-            return config
-        if source is None:
-            source = self._trusted_source(paths[0])
-        elif file := config_file(source):
-            load_config(source)
-            _trust(file, str(source))
-        supplied = flatten(load_config(source).to_dict())
-        if missing := [path for path in paths if not callable(supplied.get(path))]:
-            raise GaitjaxError(f"This run needs code for config.{missing[0]}; {source} has none.")
-        return load_config(config, {path: supplied[path] for path in paths})
+    def kept_code(self) -> dict[str, bytes]:
+        """Every file that running the config's copy could load. A link counts as other code."""
+        paths = [self.config_copy, self.own_code, *sorted(self.own_code.rglob("*"))]
+        return {
+            path.relative_to(self.path).as_posix(): b"link"
+            if path.is_symlink()
+            else path.read_bytes()
+            for path in paths
+            if path.is_file() or path.is_symlink()
+        }
 
-    def _trusted_source(self, field: str) -> str:
-        if not self.config_copy.is_file():
-            raise GaitjaxError(
-                f"{self.path} was trained with code of its own for config.{field}. "
-                "Supply it with --config=FILE.py, or with config= in Python."
-            )
-        if not (marker := trust_marker(self.config_copy)).is_file():
-            raise GaitjaxError(
-                f"{self.path} needs the code in {self.config_copy}, which you have never run. Read "
-                f"it. If you trust it: gaitjax evaluate {self.path} --config={self.config_copy}"
-            )
-        # The original, while it is unchanged, can still import the modules beside it.
-        trusted = read_json(marker)
-        original = Path(trusted["file"])
-        unchanged = original.is_file() and trust_marker(original) == marker
-        return f"{original if unchanged else self.config_copy}{trusted['argument']}"
+    def step_of(self, step: int | str | None) -> int | None:
+        if not isinstance(step, str):
+            return step
+        if step != "best":
+            raise GaitjaxError(f"A step is a number or best, not {step!r}.")
+        if (best := self.best_step()) is None:
+            raise GaitjaxError(f"{self.path} has no best step: it held out no validation_people.")
+        return best
 
-
-def _trust(file: Path, source: str) -> None:
-    _, colon, argument = source.partition(".py:")
-    write_json(trust_marker(file), {"file": str(file.resolve()), "argument": colon[3:] + argument})
+    def best_step(self) -> int | None:
+        """That with the highest mean rank-1 on the held-out people. Of equals, the latest."""
+        scored = []
+        for line in self.read_metrics():
+            rates = [[v for k, v in line.items() if k.endswith(f"/{rate}")] for rate in _RATES]
+            if any(rates):
+                scored.append((statistics.fmean(next(filter(None, rates))), int(line["step"])))
+        return max(scored)[1] if scored else None

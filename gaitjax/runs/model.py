@@ -4,7 +4,8 @@ import functools
 import hashlib
 import json
 import logging
-from collections.abc import Mapping, Sequence
+import zipfile
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,6 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
-from flax import traverse_util
 from jaxtyping import Array, Float, Shaped, UInt8
 from ml_collections import ConfigDict
 
@@ -23,31 +23,37 @@ from gaitjax.data.walk import Camera, Kind, Walk
 from gaitjax.errors import GaitjaxError
 from gaitjax.evaluation.matching import Projection, l2_normalise
 from gaitjax.evaluation.protocols import CASIA_B_PROTOCOLS, Protocol, protocol_for
-from gaitjax.io.storage import read_arrays, write_arrays
+from gaitjax.io.storage import check_replaceable, read_arrays, write_arrays
 from gaitjax.kernels import device
 from gaitjax.modalities import MODALITIES
 from gaitjax.modalities.base import Modality
 from gaitjax.progress import progress
-from gaitjax.runs import checkpoints
-from gaitjax.runs.config import ConfigSource, essential, flatten, load_config
+from gaitjax.runs import checkpoints, seen
+from gaitjax.runs.code_digests import layers_digest
+from gaitjax.runs.config import flatten
 from gaitjax.runs.folder import RunFolder, RunRecord
-from gaitjax.runs.networks import Variables, build_network, input_kind
+from gaitjax.runs.networks import Variables, build_network, generates_images, in_mode, input_kind
+from gaitjax.runs.own_code import explained
 from gaitjax.runs.settings import Settings
-from gaitjax.runs.validation import check_config
+from gaitjax.runs.stored_config import as_in_format_1
 from gaitjax.sampling.gei_augmentation import to_grey_levels
 
 logger = logging.getLogger(__name__)
-SHIPPED = Path(__file__).parent.parent / "shipped"
+# By norm. Another machine's rounding stays well below this.
+PROBE_TOLERANCE = 0.02
 
 
 @dataclass(eq=False)
 class Model:
+    """It computes in `precision`, whatever it was trained in."""
+
     record: RunRecord
     config: ConfigDict
     variables: Variables
     step: int
     folder: RunFolder | None = None
     matcher: Projection | None = None
+    precision: str = "float32"
 
     @property
     def kind(self) -> Kind:
@@ -60,7 +66,7 @@ class Model:
     @functools.cached_property
     def network(self) -> nn.Module:
         """The plain Flax module: `network.apply(variables, inputs)`."""
-        return build_network(Settings(self.config))
+        return build_network(Settings(self.config), self.precision)
 
     @property
     def camera(self) -> Camera | None:
@@ -72,33 +78,36 @@ class Model:
 
     @property
     def generates_images(self) -> bool:
-        return self.config.task == "gan"
+        return generates_images(self.config)
 
     @functools.cached_property
     def fingerprint(self) -> str:
         """Equal for two models that give the same embeddings."""
         fields = self.config.to_dict()
-        stored = traverse_util.unflatten_dict(essential(self.record.config), sep=".")
+        stored = as_in_format_1(self.record.config)
         settings = [stored["model"], fields.get("test"), fields.get("matching")]
         text = json.dumps(settings, sort_keys=True) + checkpoints.digest(self.variables)
         return hashlib.sha256(text.encode()).hexdigest()
 
+    @property
+    def protocol(self) -> Protocol | None:
+        """That of its training."""
+        return Protocol.from_dict(self.record.dataset["protocol"]) if self.record.dataset else None
+
     def protocol_for(self, dataset: Dataset) -> Protocol:
-        """On its own dataset, that of the training; else what suits the dataset."""
-        own, split = self.record.dataset, self.config.protocol
-        if own and own["fingerprint"] == dataset.fingerprint and not dataset.protocol:
-            return Protocol.from_dict(own["protocol"])
-        return protocol_for(dataset, split if split in CASIA_B_PROTOCOLS else "74/50")
+        """That of its training, unless the dataset states its own, or that one does not fit it."""
+        own, protocol = self.record.dataset, self.protocol
+        if own and protocol:
+            if (own["name"], own["fingerprint"]) == (dataset.name, dataset.fingerprint):
+                return protocol
+            same_layout = own["builder"] == dataset.builder and not dataset.protocol
+            if same_layout and not protocol.unmatched(dataset.labels.person.tolist()):
+                return protocol
+        split = self.config.protocol if self.config.protocol in CASIA_B_PROTOCOLS else "74/50"
+        return protocol_for(dataset, split).checked(dataset)
 
     def people_trained_on(self, dataset: Dataset) -> set[str]:
-        """The people of this dataset, or of another form of it, that the weights have seen."""
-        return {
-            person
-            for seen in self.record.trained_on
-            if seen["fingerprint"] == dataset.fingerprint
-            or seen["name"].split("/")[0] == dataset.name.split("/")[0]
-            for person in seen["people"]
-        }
+        return seen.people_seen(self.record.trained_on, dataset)
 
     def embed(self, walks: Sequence[Walk]) -> Float[np.ndarray, "walks features"]:
         """One row per walk; Euclidean distance ranks them.
@@ -138,7 +147,8 @@ class Model:
         return self.apply(self.modality.for_testing(arrays, self.config.get("test", {})))
 
     def apply(self, inputs: Shaped[np.ndarray, "walks ..."]) -> Float[np.ndarray, "walks features"]:
-        """The same, for clips of one length or for uint8 GEIs."""
+        """The same, for clips of one length, or for GEIs: floats from 0 to 1, or uint8."""
+        inputs = self.modality.checked(inputs)
         size = device.embedding_batch()
         batches = [inputs[start : start + size] for start in range(0, len(inputs), size)]
         if len(inputs) % size:
@@ -152,17 +162,66 @@ class Model:
         return np.concatenate(jax.device_get(parts))[: len(inputs)]
 
     @functools.cached_property
-    def _apply(self) -> Any:
-        test = self.config.get("test", {})
+    def _apply(self) -> Callable[[np.ndarray], Array]:
+        return functools.partial(self._compiled, jax.device_put(self.variables))
+
+    @functools.cached_property
+    def _compiled(self) -> Callable[[Variables, np.ndarray], Array]:
+        test, mode = self.config.get("test", {}), in_mode(self.network, training=False)
+        # A GPU's default keeps only 10 bits of a float32 in a product.
+        products = "highest" if device.compute_dtype(self.precision) == "float32" else None
 
         def apply(variables: Variables, batch: Array) -> Array:
-            views = self.modality.test_views(self.modality.as_input(batch), test)
-            outputs = kernels.fast(self.network.apply)(variables, jnp.concatenate(views))
+            views = self.modality.test_views(batch, test)
+            with jax.default_matmul_precision(products):
+                outputs = kernels.fast(self.network.apply)(
+                    variables, jnp.concatenate(views), **mode
+                )
             if self.generates_images:  # Nothing is matched that the saved image does not show.
                 outputs = jnp.clip(outputs, 0, 1)
-            return outputs.reshape(len(views), len(batch), -1).mean(0)
+            return outputs.astype(jnp.float32).reshape(len(views), len(batch), -1).mean(0)
 
-        return functools.partial(kernels.compiled(apply), jax.device_put(self.variables))
+        return kernels.compiled(apply, self.config.get("deterministic", False))
+
+    def with_weights(self, variables: Variables, step: int) -> "Model":
+        """It shares this one's compiled program."""
+        other = replace(self, variables=variables, step=step, matcher=None)
+        vars(other)["_compiled"] = self._compiled
+        return other
+
+    def probe(self, inputs: np.ndarray | None = None) -> dict[str, Any]:
+        """What it makes of synthetic walks. Other code would make something else of them."""
+        if inputs is None:
+            walks = [self.modality.synthetic(n, "nm", 1, 54 * n).values for n in (1, 2)]
+            inputs = self.modality.for_testing(walks, self.config.get("test", {}))
+        return {"inputs": inputs, "outputs": self.apply(inputs), "layers": layers_digest()}
+
+    def restored(self, step: int | str | None = None) -> "Model":
+        """With the weights of a checkpoint in its folder: by default the newest; or "best"."""
+        assert self.folder
+        checkpoint = checkpoints.restore(
+            self.folder.checkpoints, ["network"], self.folder.step_of(step)
+        )
+        model = self.with_weights(checkpoint.items["network"], checkpoint.step)
+        if self.folder.matcher.is_file():
+            stored = read_arrays(self.folder.matcher)
+            if stored["weights"] == checkpoints.digest(model.variables):
+                model.matcher = Projection(stored["mean"], stored["matrix"])
+        before, own_code = checkpoint.probe, (self.record.code or {}).get("own")
+        if before and (own_code or before["layers"] != layers_digest()):
+            model._check_computes(before)
+        return model
+
+    def _check_computes(self, before: dict[str, Any]) -> None:
+        """Code is told by what it computes, so that a run outlives edits that change nothing."""
+        assert self.folder
+        with explained(f"The code no longer fits the weights in {self.folder.path}"):
+            change = np.linalg.norm(self.probe(before["inputs"])["outputs"] - before["outputs"])
+        if not change <= PROBE_TOLERANCE * np.linalg.norm(before["outputs"]):
+            raise GaitjaxError(
+                f"The network in {self.folder.path} no longer computes what it did in training: a "
+                "layer, or something that it reads, has changed. Undo that, or train anew."
+            )
 
     def store_matcher(self, matcher: Projection) -> None:
         self.matcher = matcher
@@ -176,61 +235,7 @@ class Model:
         arrays = flatten({"variables": {**self.variables, "params": params}})
         arrays |= flatten({"matcher": self.matcher._asdict()}) if self.matcher else {}
         record = np.array(json.dumps(asdict(self.record)).encode())
-        write_arrays(Path(file), arrays | {"record": record, "step": np.array(self.step)})
-
-
-def load_model(
-    model: "str | Path | Model",
-    *,
-    step: int | None = None,
-    config: ConfigSource | None = None,
-    overrides: Mapping[str, Any] | None = None,
-) -> Model:
-    """Opens a run folder, an exported .npz file, or a shipped model by name.
-
-    `overrides` changes test-time fields, such as {"test.sampling": "scattered"}. `config` supplies
-    the code of a run that was trained with code of its own.
-    """
-    loaded = model if isinstance(model, Model) else _open(Path(model).expanduser(), step, config)
-    if not overrides:
-        return loaded
-    changeable = ("test.", "matching.l2_normalise", "precision")
-    if fixed := [path for path in overrides if not path.startswith(changeable)]:
-        raise GaitjaxError(
-            f"config.{fixed[0]} is fixed by the training. A trained model takes changes to "
-            "test.*, matching.l2_normalise and precision."
-        )
-    changed = load_config(loaded.config, overrides)
-    check_config(changed)
-    return replace(loaded, config=changed)
-
-
-def _open(path: Path, step: int | None, source: ConfigSource | None) -> Model:
-    folder = RunFolder(path)
-    if folder.exists():
-        record = folder.read()
-        config = folder.restore_config(record.config, source)
-        checkpoint = checkpoints.restore(folder.checkpoints, ["network"], step)
-        model = Model(record, config, checkpoint.items["network"], checkpoint.step, folder)
-        if folder.matcher.is_file():
-            stored = read_arrays(folder.matcher)
-            if stored["weights"] == checkpoints.digest(model.variables):
-                model.matcher = Projection(stored["mean"], stored["matrix"])
-        return model
-
-    shipped = {file.stem: file for file in SHIPPED.glob("*.npz")}
-    file = shipped.get(str(path), path)
-    if file.suffix == ".pth":
-        raise GaitjaxError(f"Import it first: gaitjax import-torch {file} --workdir=DIR")
-    arrays = read_arrays(file) if file.is_file() and file.suffix == ".npz" else {}
-    if "record" not in arrays:
-        raise GaitjaxError(
-            f"{path} is not a run folder (it has no run.json), an exported model, or a shipped one "
-            f"({', '.join(shipped)})."
-        )
-    tree = traverse_util.unflatten_dict(arrays, sep=".")
-    record = RunRecord.parse(json.loads(tree["record"].item()), file)
-    variables = jax.tree.map(lambda leaf: leaf.astype(np.float32), tree["variables"])
-    matcher = Projection(**tree["matcher"]) if "matcher" in tree else None
-    config = folder.restore_config(record.config, source)
-    return Model(record, config, variables, int(tree["step"]), matcher=matcher)
+        path = Path(file).expanduser()
+        if not (zipfile.is_zipfile(path) and "record" in read_arrays(path)):
+            check_replaceable(path, "export")
+        write_arrays(path, arrays | {"record": record, "step": np.array(self.step)})

@@ -1,5 +1,6 @@
 """Config → Flax module."""
 
+import inspect
 from collections.abc import Mapping
 from functools import partial
 from typing import Any, NamedTuple
@@ -11,7 +12,7 @@ from ml_collections import ConfigDict
 
 from gaitjax.data.walk import Kind
 from gaitjax.kernels.device import compute_dtype
-from gaitjax.layers.blocks import Norms
+from gaitjax.layers.blocks import Bottleneck, Norms
 from gaitjax.layers.normalisation import BatchNorm, GroupNorm, Norm
 from gaitjax.modalities import MODALITIES
 from gaitjax.models.gan import Generator
@@ -21,6 +22,9 @@ from gaitjax.models.skeleton_mixer import SkeletonMixer
 from gaitjax.runs.settings import Factory, Settings
 
 Variables = dict[str, Any]
+_RESGCN_FIELDS = ("csp", "graph", "width", "reduction", "embedding_size")
+# How Flax modules name the argument that tells a training step, and its value in one.
+MODE_ARGUMENTS = {"train": True, "training": True, "is_training": True, "deterministic": False}
 
 NORMS: dict[str, Factory] = {
     "batch": BatchNorm,
@@ -42,7 +46,9 @@ def _norm(settings: Settings, place: str) -> Norm:
 
 def _resgcn(settings: Settings, dtype: DTypeLike) -> nn.Module:
     norms = Norms(*(_norm(settings, place) for place in Norms._fields))
-    return settings.bound(ResGCN, "model")(_norm(settings, "input"), norms, dtype=dtype)
+    block = settings.resolve("model.block", {"bottleneck": Bottleneck}, "bottleneck")
+    sizes = {name: settings.get(f"model.{name}", getattr(ResGCN, name)) for name in _RESGCN_FIELDS}
+    return ResGCN(_norm(settings, "input"), norms, block, **sizes, dtype=dtype)
 
 
 class Network(NamedTuple):
@@ -65,13 +71,25 @@ def input_kind(config: ConfigDict | Mapping[str, Any]) -> Kind:
     return next(kind for kind, m in MODALITIES.items() if m.has_clips == ("clips" in config))
 
 
-def build_network(settings: Settings) -> nn.Module:
+def generates_images(config: ConfigDict) -> bool:
+    """Its outputs are then matched by PCA + LDA."""
+    return "matching" in config and config.task not in ("supcon", "triplet")
+
+
+def build_network(settings: Settings, precision: str | None = None) -> nn.Module:
+    """By default, in the precision of its training."""
     return settings.resolve(
         "model",
         {name: network.build for name, network in NETWORKS.items()},
         settings=lambda: settings,
-        dtype=lambda: compute_dtype(settings.get("precision")),
+        dtype=lambda: compute_dtype(precision or settings.get("precision")),
     )()
+
+
+def in_mode(module: nn.Module, training: bool) -> dict[str, Any]:
+    """The arguments that tell this module whether it trains, if it takes any."""
+    taken = inspect.signature(type(module).__call__).parameters
+    return {name: value == training for name, value in MODE_ARGUMENTS.items() if name in taken}
 
 
 def example_input(config: ConfigDict) -> np.ndarray:

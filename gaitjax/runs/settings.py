@@ -5,6 +5,7 @@ import inspect
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import flax.linen as nn
 from ml_collections import ConfigDict
 
 from gaitjax.errors import GaitjaxError
@@ -39,7 +40,7 @@ class Settings:
         `path` holds that choice, or is a section with the choice as `name` beside its settings.
         """
         field = f"{path}.name" if isinstance(self.peek(path), ConfigDict) else path
-        choice = self.get(field, default)
+        choice = self.get(field) or default
         if not (callable(choice) or (isinstance(choice, str) and choice in known)):
             raise GaitjaxError(
                 f"config.{field} is {choice!r}. Use one of {', '.join(known)}, or a class or a "
@@ -49,6 +50,8 @@ class Settings:
 
     def bound(self, factory: Factory, section: str, /, **offered: Factory) -> Factory:
         """Gives each parameter the section's field of its name, or else what `offered` makes."""
+        if isinstance(factory, nn.Module):
+            raise GaitjaxError(f"config.{section} takes a module's class, not an instance of it.")
         parameters, takes_any = _parameters(factory)
         fields = self.peek(section)
         names = (
@@ -64,6 +67,7 @@ def _parameters(factory: Factory) -> tuple[set[str], bool]:
     """Their names, and whether it takes any. A class passes `**kwargs` on to its base class."""
     own = inspect.signature(factory).parameters.values()
     names = {p.name for p in own if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
+    names -= {"parent"}
     takes_any = any(p.kind is p.VAR_KEYWORD for p in own)
     if takes_any and isinstance(factory, type) and factory.__mro__[1] is not object:
         inherited, takes_any = _parameters(factory.__mro__[1])

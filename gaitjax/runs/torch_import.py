@@ -11,10 +11,11 @@ from gaitjax.errors import GaitjaxError
 from gaitjax.io.torch_file import read_torch
 from gaitjax.io.torch_tensors import from_torch, same_name
 from gaitjax.runs import checkpoints
-from gaitjax.runs.config import load_config, stored_form
+from gaitjax.runs.config import load_config
 from gaitjax.runs.folder import RunFolder, RunRecord, current_versions
 from gaitjax.runs.networks import build_network, example_input
 from gaitjax.runs.settings import Settings
+from gaitjax.runs.stored_config import stored_form
 
 _BLOCKS = [f"input_branches.0.layers.{i}" for i in range(3)] + [
     f"main_stream.{i}" for i in range(4)
@@ -72,7 +73,7 @@ def import_torch(file: str | Path, workdir: str | Path) -> Path:
     folder.check_usable()
     with folder.locked():
         if not folder.exists():
-            folder.create(record)
+            folder.write(record)
         imported_before = folder.read().dataset is None
         if imported_before and not checkpoints.steps(folder.checkpoints):
             checkpoints.save(folder.checkpoints, checkpoints.Checkpoint(0, {"network": variables}))

@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import flax.linen as nn
@@ -16,7 +17,7 @@ from gaitjax.errors import GaitjaxError
 from gaitjax.evaluation.protocols import Selection
 from gaitjax.kernels.device import like_the_weights
 from gaitjax.models.gan import Images
-from gaitjax.runs.networks import Variables
+from gaitjax.runs.networks import Variables, in_mode
 from gaitjax.sampling.batches import Groups
 from gaitjax.sampling.gei_augmentation import to_grey_levels, to_unit_range
 from gaitjax.training.heads import PixelRecognitionHead, spread
@@ -24,7 +25,16 @@ from gaitjax.training.inputs import TrainingWalks
 from gaitjax.training.losses import Scalar, judged
 from gaitjax.training.optimizers import Optimizer
 from gaitjax.training.schedules import slack_factor
-from gaitjax.training.task import Draw, History, Metrics, State, Task, apply_training
+from gaitjax.training.task import (
+    Draw,
+    History,
+    Metrics,
+    State,
+    Task,
+    apply_training,
+    initialised,
+    layer_key,
+)
 
 logger = logging.getLogger(__name__)
 # Discriminators whose losses stay this low for this long leave the generator no gradient to use.
@@ -69,6 +79,8 @@ class GanTask(Task):
         self.walks, is_target = self.pairs
         self.store = self.walks.store
         self.targets = Groups.of(np.flatnonzero(is_target), self.walks.people[is_target])
+        apply = partial(self.network.apply, **in_mode(self.network, training=False))
+        self._generate = kernels.compiled(kernels.fast(apply))
         self.head: nn.Module | None = None
         if self.gan_loss.recognition_weight:
             self.head = PixelRecognitionHead(self.walks.people_count)
@@ -79,7 +91,7 @@ class GanTask(Task):
 
     def init(self, key: PRNGKeyArray) -> State:
         keys, image = jax.random.split(key, 4), self.walks.example
-        network = self.network.init(keys[0], image)
+        _, network = initialised(self.network, keys[0], image)
         trainer: dict[str, Any] = {
             "real_fake": self.discriminator.init(keys[1], image),
             "identity": self.discriminator.init(keys[2], image, image),
@@ -154,7 +166,9 @@ class GanTask(Task):
 
         # The generator runs once: its gradient is pulled back after the discriminators have moved.
         fake, pull_back, network = jax.vjp(
-            lambda params: apply_training(self.network, state["network"], params, source),
+            lambda params: apply_training(
+                self.network, state["network"], params, source, key=layer_key(key)
+            ),
             state["network"]["params"],
             has_aux=True,
         )
@@ -196,8 +210,7 @@ class GanTask(Task):
         """Rows: input, generated, target."""
         walks = np.random.default_rng(0).choice(len(self.store), PICTURE_COLUMNS)
         targets = self.targets.walks[self.targets.first[self.walks.people[walks]]]
-        generate = kernels.compiled(kernels.fast(self.network.apply))
-        generated = generate(state["network"], to_unit_range(self.store[walks]))
+        generated = self._generate(state["network"], to_unit_range(self.store[walks]))
         rows = (self.store[walks], to_grey_levels(generated), self.store[targets])
         return np.block([list(row) for row in rows])
 

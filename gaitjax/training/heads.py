@@ -1,5 +1,8 @@
 """Objectives on a whole batch of embeddings, with the weights that only training needs."""
 
+from collections.abc import Callable
+from typing import Any
+
 import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array, Float
@@ -46,6 +49,15 @@ class TripletHead(nn.Module):
             "triplet_loss": triplet,
             "softmax_loss": softmax,
         }
+
+
+class FunctionHead(nn.Module):
+    """A loss without weights."""
+
+    function: Callable[[Array, losses.People], Array | Metrics]
+
+    def __call__(self, embeddings: Float[Array, "batch ..."], people: losses.People) -> Any:
+        return self.function(embeddings, people)
 
 
 class PixelRecognitionHead(nn.Module):

@@ -3,7 +3,7 @@
 import contextlib
 import json
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, Self
 
@@ -12,7 +12,7 @@ import numpy as np
 from tensorboardX.event_file_writer import EventsWriter
 from tensorboardX.proto.event_pb2 import Event
 
-from gaitjax.io.storage import atomic_write
+from gaitjax.io.storage import atomic_write, naming
 from gaitjax.runs import checkpoints
 from gaitjax.runs.folder import RunFolder
 from gaitjax.training.task import History
@@ -25,8 +25,10 @@ def _as_lines(entries: list[dict[str, float]]) -> bytes:
 class Logbook:
     """Continues after step `done`, and drops what a broken run logged beyond it."""
 
-    def __init__(self, folder: RunFolder, done: int) -> None:
-        self._folder = folder
+    def __init__(
+        self, folder: RunFolder, done: int, unwanted: Callable[[RunFolder], set[int]]
+    ) -> None:
+        self._folder, self._unwanted = folder, unwanted
         self._saver = ThreadPoolExecutor(1)
         self._saving: Future[None] | None = None
         checkpoints.set_aside_after(folder.checkpoints, done)
@@ -35,7 +37,8 @@ class Logbook:
             file.write(_as_lines(kept))
         folder.tensorboard.mkdir(exist_ok=True)
         # Not SummaryWriter: a write that fails in its thread would go unnoticed.
-        self._board = EventsWriter(str(folder.tensorboard / "events"))
+        with naming(folder.tensorboard):
+            self._board = EventsWriter(str(folder.tensorboard / "events"))
         self._event(done + 1, session_log={"status": "START"})
 
     def steps(self, done: int, history: History) -> None:
@@ -63,13 +66,18 @@ class Logbook:
     def checkpoint(self, checkpoint: checkpoints.Checkpoint) -> None:
         """Saves it while the training goes on."""
         self._finish_saving()
-        self._saving = self._saver.submit(checkpoints.save, self._folder.checkpoints, checkpoint)
+        self._saving = self._saver.submit(self._save, checkpoint)
+
+    def _save(self, checkpoint: checkpoints.Checkpoint) -> None:
+        checkpoints.save(self._folder.checkpoints, checkpoint)
+        for step in self._unwanted(self._folder):
+            checkpoints.remove(self._folder.checkpoints, step)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *error: object) -> None:
-        with self._saver, contextlib.closing(self._board):
+        with self._saver, naming(self._folder.tensorboard), contextlib.closing(self._board):
             self._finish_saving()
 
     def _finish_saving(self) -> None:
@@ -80,11 +88,12 @@ class Logbook:
     def _write(
         self, lines: list[dict[str, float]], step: int, plotted: Mapping[str, float]
     ) -> None:
-        with self._folder.metrics.open("ab") as file:
+        with naming(self._folder.metrics), self._folder.metrics.open("ab") as file:
             file.write(_as_lines(lines))
         values = [{"tag": name, "simple_value": float(value)} for name, value in plotted.items()]
         self._event(step, summary={"value": values})
 
     def _event(self, step: int, **content: Any) -> None:
-        self._board.write_event(Event(wall_time=time.time(), step=step, **content))
-        self._board.flush()
+        with naming(self._folder.tensorboard):
+            self._board.write_event(Event(wall_time=time.time(), step=step, **content))
+            self._board.flush()

@@ -5,12 +5,12 @@ import logging
 import signal
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol
 
 import jax
 import numpy as np
 from flax import serialization
-from ml_collections import ConfigDict
 
 from gaitjax import devices
 from gaitjax.errors import Interrupted, TrainingFailed
@@ -26,32 +26,59 @@ logger = logging.getLogger(__name__)
 SECONDS_PER_CALL = 2.0
 COLLAPSED_BELOW = 1e-3
 _REMEMBERED_STEPS = 1000
-Validate = Callable[[Variables, int], Mapping[str, float]]
+
+
+class Course(NamedTuple):
+    """How far a run goes, and which checkpoints it keeps. See docs/training.md."""
+
+    steps: int
+    seed: int
+    deterministic: bool
+    checkpoint_every: int
+    newest: int = 2
+    every: int = 0
+    best: bool = False
+    extended_at: Sequence[int] = ()
+
+    def unwanted(self, folder: RunFolder) -> set[int]:
+        stored = checkpoints.steps(folder.checkpoints)
+        wanted = {*stored[-self.newest :], *self.extended_at, self.best and folder.best_step()}
+        return {step for step in stored if not self.every or step % self.every} - wanted
+
+
+class Inspector(Protocol):
+    """What a checkpoint's weights make of held-out people, and of one fixed input."""
+
+    def validate(self, variables: Variables, step: int) -> Mapping[str, float]: ...
+
+    def probe(self, variables: Variables) -> dict[str, Any]: ...
 
 
 def fit(
     task: Task,
-    config: ConfigDict,
+    course: Course,
     folder: RunFolder,
+    inspector: Inspector,
     start_from: Variables | None = None,
-    validate: Validate | None = None,
 ) -> None:
-    """Trains from the folder's newest checkpoint, or from the start, up to `config.steps`."""
-    done, state = _starting_point(task, config, folder, start_from)
-    if done >= config.steps:
+    """Trains from the folder's newest checkpoint, or from the start, up to `course.steps`."""
+    done, state = _starting_point(task, course.seed, folder, start_from)
+    if done >= course.steps:
         return
     # No host writes before all have read.
     devices.from_all_hosts(done)
-    stepper, stop = Stepper(task, state, config.seed), 0
+    stepper, stop = Stepper(task, state, course.seed, deterministic=course.deterministic), 0
     saved = done
     with contextlib.ExitStack() as stack:
         signals = stack.enter_context(_caught_signals())
-        logbook = stack.enter_context(Logbook(folder, done)) if devices.is_first_host() else None
-        watch = stack.enter_context(_watched(task, done, config.steps))
+        logbook = None
+        if devices.is_first_host():
+            logbook = stack.enter_context(Logbook(folder, done, course.unwanted))
+        watch = stack.enter_context(_watched(task, done, course.steps))
         count = 1
-        while done < config.steps and not stop:
+        while done < course.steps and not stop:
             next_save = min(
-                (done // config.checkpoint_every + 1) * config.checkpoint_every, config.steps
+                (done // course.checkpoint_every + 1) * course.checkpoint_every, course.steps
             )
             count, started = min(count, next_save - done), time.monotonic()
             history = stepper.run(done, count)
@@ -70,7 +97,7 @@ def fit(
                 if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(state)):
                     raise _failed("A weight became NaN or infinite", done, saved)
                 if logbook:
-                    _record(task, state, done, logbook, None if stop else validate)
+                    _record(task, state, done, logbook, inspector, validate=done == next_save)
                 saved = done
     devices.from_all_hosts(done)
     if stop := stop or max(signals, default=0):
@@ -79,23 +106,26 @@ def fit(
 
 
 def _starting_point(
-    task: Task, config: ConfigDict, folder: RunFolder, start_from: Variables | None
+    task: Task, seed: int, folder: RunFolder, start_from: Variables | None
 ) -> tuple[int, State]:
     if not checkpoints.steps(folder.checkpoints):
-        state = initial_state(task, config.seed)
+        state = initial_state(task, seed)
         return 0, state | ({"network": start_from} if start_from else {})
-    step, items = checkpoints.restore(folder.checkpoints, ["network", "trainer"])
+    step, items, _ = checkpoints.restore(folder.checkpoints, ["network", "trainer"])
     logger.info("Resuming from step %d", step)
     return step, serialization.from_state_dict(jax.eval_shape(task.init, jax.random.key(0)), items)
 
 
-def _record(task: Task, state: State, step: int, log: Logbook, validate: Validate | None) -> None:
+def _record(
+    task: Task, state: State, step: int, log: Logbook, inspector: Inspector, validate: bool
+) -> None:
     # The checkpoint comes last: once it exists, a resumed run does not return to this step.
     if (picture := task.picture(state)) is not None:
         log.picture(step, picture)
-    if validate:
-        log.scores(step, validate(state["network"], step))
-    log.checkpoint(checkpoints.Checkpoint(step, serialization.to_state_dict(state)))
+    if validate and (scores := inspector.validate(state["network"], step)):
+        log.scores(step, scores)
+    items = serialization.to_state_dict(state)
+    log.checkpoint(checkpoints.Checkpoint(step, items, inspector.probe(state["network"])))
 
 
 @contextlib.contextmanager
@@ -108,7 +138,7 @@ def _watched(task: Task, done: int, steps: int) -> Iterator[Callable[[History], 
         nonlocal warned
         losses = {name: values.mean() for name, values in history.items() if name.endswith("loss")}
         bar.set_postfix(losses, refresh=False)
-        bar.update(len(history["spread"]))
+        bar.update(len(next(iter(history.values()))))
         for name, values in history.items():
             recent[name] = np.append(recent.get(name, []), values)[-_REMEMBERED_STEPS:]
         if not warned and (warning := task.warning(recent)):
@@ -124,7 +154,7 @@ def _check_health(history: History, done: int, saved: int) -> None:
     for name, values in history.items():
         if not (finite := np.isfinite(values)).all():
             raise _failed(f"The {name} became NaN or infinite", done + 1 + finite.argmin(), saved)
-    if (collapsed := history["spread"] < COLLAPSED_BELOW).any():
+    if (collapsed := history.get("spread", np.ones(1)) < COLLAPSED_BELOW).any():
         reason = "The embeddings collapsed: the network gives every walk the same output"
         raise _failed(reason, done + 1 + collapsed.argmax(), saved)
 

@@ -1,5 +1,6 @@
 """Config → task. Each of its parts is a name from a table here, or the user's own."""
 
+import inspect
 from functools import cached_property, partial
 from typing import Any
 
@@ -13,12 +14,13 @@ from gaitjax.kernels.device import compute_dtype
 from gaitjax.modalities import MODALITIES
 from gaitjax.models.gan import Discriminator
 from gaitjax.runs.networks import build_network
+from gaitjax.runs.own_code import explained
 from gaitjax.runs.settings import Factory, Settings
 from gaitjax.training.embedding_task import EmbeddingTask
 from gaitjax.training.gan_task import GanLoss, GanTask, Pairs, with_targets
-from gaitjax.training.heads import ContrastiveHead, TripletHead
+from gaitjax.training.heads import ContrastiveHead, FunctionHead, TripletHead
 from gaitjax.training.inputs import TrainingWalks
-from gaitjax.training.optimizers import OneCycleAdam, Optimizer
+from gaitjax.training.optimizers import OneCycleAdam, Optimizer, with_weight_decay
 from gaitjax.training.schedules import OneCycle, decaying_rate
 from gaitjax.training.task import Task
 
@@ -28,33 +30,40 @@ TASKS: dict[str, Factory] = {
     "gan": GanTask,
 }
 LOSSES: dict[str, Factory] = {"supcon": ContrastiveHead, "triplet": TripletHead}
-SCHEDULES: dict[str, Factory] = {"one_cycle": OneCycle, "decaying": decaying_rate}
+SCHEDULES: dict[str, Factory] = {
+    "one_cycle": OneCycle,
+    "decaying": decaying_rate,
+    "constant": lambda learning_rate: optax.constant_schedule(learning_rate),
+}
 OPTIMIZERS: dict[str, Factory] = {"adam": optax.adam, "adamw": optax.adamw}
 
 
 class Parts:
     """What a task can ask for, by naming a parameter so. Only that is built."""
 
-    NAMES = ("walks", "pairs", "network", "discriminator", "loss", "gan_loss", "optimizer")
+    NAMES: tuple[str, ...] = ("walks", "pairs", "network", "discriminator", "loss", "gan_loss")
+    NAMES += ("optimizer", "views", "dataset", "steps", "batch_size")
 
     def __init__(self, settings: Settings, dataset: Dataset) -> None:
-        self._settings, self._dataset = settings, dataset
-        self._steps: Factory = partial(settings.get, "steps")
+        self._settings, self.dataset = settings, dataset
+        self.steps, self.batch_size = settings.get("steps"), settings.get("batch_size")
 
     def _walks_of(self, dataset: Dataset, per_person: int | None) -> TrainingWalks:
         settings, modality = self._settings, MODALITIES[dataset.kind]
         augment = settings.resolve("augment", {"standard": modality.augment}, "standard")
-        clips = settings.get("clips") if modality.has_clips else {}
-        return TrainingWalks(dataset, settings.get("batch_size"), per_person, clips, augment)
+        inspect.signature(augment).bind("key", "example")  # Fails now if it lacks a setting.
+        fields = ("frames", "sampling") if modality.has_clips else ()
+        clips = {name: settings.get(f"clips.{name}") for name in fields}
+        return TrainingWalks(dataset, self.batch_size, per_person, clips, augment)
 
     @cached_property
     def walks(self) -> TrainingWalks:
-        return self._walks_of(self._dataset, self._settings.get("loss.walks_per_person"))
+        return self._walks_of(self.dataset, self._settings.get("loss.walks_per_person"))
 
     @property
     def pairs(self) -> Pairs:
         settings = self._settings
-        dataset, is_target = settings.bound(with_targets, "target")(self._dataset)
+        dataset, is_target = settings.bound(with_targets, "target")(self.dataset)
         by_person = settings.peek("loss.recognition_weight")
         per_person = settings.get("loss.walks_per_person") if by_person else None
         return Pairs(self._walks_of(dataset, per_person), is_target)
@@ -69,39 +78,57 @@ class Parts:
         return Discriminator(width, compute_dtype(precision))
 
     @property
-    def loss(self) -> nn.Module:
-        default = self._settings.peek("task")
-        return self._settings.resolve("loss", LOSSES, default, classes=self._classes)()
+    def views(self) -> int:
+        return 1 if self.walks.per_person else 2
 
-    def _classes(self) -> int:
-        return self.walks.people_count
+    @property
+    def loss(self) -> nn.Module:
+        settings = self._settings
+        usual = "triplet" if settings.peek("loss.temperature") is None else "supcon"
+        usual = task if (task := settings.peek("task")) in tuple(LOSSES) else usual
+        loss: Any = settings.resolve("loss", LOSSES, usual, classes=lambda: self.walks.people_count)
+        return loss() if isinstance(loss.func, type) else FunctionHead(loss)
 
     @property
     def gan_loss(self) -> GanLoss:
-        return self._settings.bound(GanLoss, "loss", steps=self._steps)()
+        return self._settings.bound(GanLoss, "loss")(steps=self.steps)
+
+    def _schedule(self) -> optax.Schedule:
+        settings, path = self._settings, "optimizer.schedule"
+        usual = "one_cycle" if settings.peek("optimizer.decay") is None else "decaying"
+        chosen = settings.resolve(path, SCHEDULES, usual, steps=lambda: self.steps)
+        chosen = settings.bound(chosen, "optimizer")
+        # Optax's schedules are functions of the step, so this may be one already.
+        is_schedule = next(iter(inspect.signature(chosen).parameters), "") in ("count", "step")
+        return chosen if is_schedule else chosen()
 
     @property
     def optimizer(self) -> Optimizer:
-        settings = self._settings
-        usual = "one_cycle" if settings.peek("optimizer.decay") is None else "decaying"
-        chosen = settings.resolve("optimizer.schedule", SCHEDULES, usual, steps=self._steps)
-        schedule = settings.bound(chosen, "optimizer")()
-        rule: Any = settings.resolve("optimizer", OPTIMIZERS, "adam")
-        if isinstance(schedule, OneCycle):
-            decay = settings.get("optimizer.weight_decay")
-            return OneCycleAdam(schedule, rule.func is optax.adamw, decay)
-        return Optimizer(rule(learning_rate=schedule, b1=settings.get("optimizer.beta1")), schedule)
+        settings, schedule = self._settings, self._schedule()
+        name, decay = settings.get("optimizer.name"), settings.get("optimizer.weight_decay", 0.0)
+        if isinstance(schedule, OneCycle) and name in ("adam", "adamw"):
+            return OneCycleAdam(schedule, name == "adamw", decay)
+        # The schedule decides whether that field is used.
+        rate_is_read = "optimizer.learning_rate" in settings.read
+        beta1 = {"b1": partial(settings.get, "optimizer.beta1")}
+        offered = {} if settings.peek("optimizer.beta1") is None else beta1
+        rule: Any = settings.resolve("optimizer", OPTIMIZERS, "adam", **offered)
+        settings.read -= set() if rate_is_read else {"optimizer.learning_rate"}
+        decay = 0.0 if "weight_decay" in rule.keywords else decay
+
+        def rule_at(step: Any) -> optax.GradientTransformation:
+            rate = schedule(step) if callable(name) else schedule
+            return with_weight_decay(rule(learning_rate=rate), decay)
+
+        return Optimizer(rule_at, schedule)
 
 
-def make_task(config: ConfigDict, training: Dataset) -> Task:
-    if (config.task == "gan") != (config.model.name == "generator") and not callable(
-        config.model.name
-    ):
-        raise GaitjaxError(f"The task {config.task} cannot train the model {config.model.name}.")
-    settings = Settings(config)
+def make_task(config: ConfigDict | Settings, training: Dataset) -> Task:
+    settings = config if isinstance(config, Settings) else Settings(config)
     parts = Parts(settings, training)
-    try:
-        offered = {name: partial(getattr, parts, name) for name in Parts.NAMES}
-        return settings.resolve("task", TASKS, "", **offered)()
-    except (AttributeError, TypeError) as error:
-        raise GaitjaxError(f"The config does not fit its task and model: {error}") from error
+    offered = {name: partial(getattr, parts, name) for name in Parts.NAMES}
+    with explained("The config does not fit its task and model"):
+        task = settings.resolve("task", TASKS, "", **offered)()
+    if not isinstance(task, Task):
+        raise GaitjaxError("config.task must make a subclass of gaitjax.training.task.Task.")
+    return task

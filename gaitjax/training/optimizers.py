@@ -8,19 +8,51 @@ import jax.numpy as jnp
 import optax
 from jaxtyping import Array
 
+from gaitjax import devices
 from gaitjax.training.schedules import OneCycle
 
 
 class Optimizer:
-    def __init__(self, rule: optax.GradientTransformation, learning_rate: optax.Schedule) -> None:
-        self.rule, self.learning_rate = rule, learning_rate
+    """`rule_at(step)` is the Optax optimiser with that step's learning rate."""
+
+    def __init__(
+        self, rule_at: Callable[[Any], optax.GradientTransformation], learning_rate: optax.Schedule
+    ) -> None:
+        self.rule_at, self.learning_rate = rule_at, learning_rate
 
     def init(self, params: Any) -> Any:
-        return self.rule.init(params)
+        return _storable(self.rule_at(0).init(params))
 
-    def update(self, params: Any, gradients: Any, state: Any, step: Array) -> tuple[Any, Any]:
-        updates, state = self.rule.update(gradients, state, params)
-        return optax.apply_updates(params, updates), state
+    def update(
+        self, params: Any, gradients: Any, state: Any, step: Array, **objective: Any
+    ) -> tuple[Any, Any]:
+        """`objective` is the loss as `value` and `value_fn`, for a line search."""
+        rule = optax.with_extra_args_support(self.rule_at(step))
+        if devices.sharing_the_batch() > 1:  # Its gradient would be that of one device's part.
+            objective.pop("value_fn", None)
+        state = jax.tree.map(_as_before, state, jax.eval_shape(rule.init, params))
+        updates, state = rule.update(gradients, state, params, grad=gradients, **objective)
+        return optax.apply_updates(params, updates), _storable(state)
+
+
+def _is_key(leaf: Any) -> bool:
+    return hasattr(leaf, "dtype") and jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key)
+
+
+def _storable(state: Any) -> Any:
+    """A noisy optimiser holds a random key, which a checkpoint stores as plain numbers."""
+    return jax.tree.map(lambda leaf: jax.random.key_data(leaf) if _is_key(leaf) else leaf, state)
+
+
+def _as_before(leaf: Array, before: Any) -> Array:
+    return jax.random.wrap_key_data(leaf) if _is_key(before) else leaf
+
+
+def with_weight_decay(
+    rule: optax.GradientTransformation, decay: float
+) -> optax.GradientTransformation:
+    """Added to the gradient, as in PyTorch's SGD and Adam."""
+    return optax.chain(optax.add_decayed_weights(decay), rule) if decay else rule
 
 
 class OneCycleAdam(Optimizer):
@@ -29,18 +61,19 @@ class OneCycleAdam(Optimizer):
     Unless it is `decoupled`, the weight decay is added to the gradient.
     """
 
-    def __init__(self, cycle: OneCycle, decoupled: bool, weight_decay: float = 0.0) -> None:
-        def at(step: Array | int) -> optax.GradientTransformation:
+    def __init__(self, cycle: OneCycle, decoupled: bool, weight_decay: float) -> None:
+        def rule_at(step: Array | int) -> optax.GradientTransformation:
             decay = optax.add_decayed_weights(weight_decay)
             adam = optax.scale_by_adam(b1=cycle.beta1(step))
             order = (adam, decay) if decoupled else (decay, adam)
             # As one vector, the update is one kernel instead of hundreds.
             return optax.flatten(optax.chain(*order, optax.scale(-cycle(step))))
 
-        super().__init__(at(0), cycle)
+        super().__init__(rule_at, cycle)
         self.cycle = cycle
-        self._at: Callable[[Array], optax.GradientTransformation] = at
 
-    def update(self, params: Any, gradients: Any, state: Any, step: Array) -> tuple[Any, Any]:
+    def update(
+        self, params: Any, gradients: Any, state: Any, step: Array, **_: Any
+    ) -> tuple[Any, Any]:
         state = jax.tree.map(lambda leaf: jnp.where(step == self.cycle.boundary, 0, leaf), state)
-        return Optimizer(self._at(step), self.cycle).update(params, gradients, state, step)
+        return super().update(params, gradients, state, step)

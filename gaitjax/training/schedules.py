@@ -1,5 +1,7 @@
 """Optax schedules: functions of the step, counted from 0."""
 
+from typing import Any
+
 import jax.numpy as jnp
 import optax
 from jax.typing import ArrayLike
@@ -47,7 +49,7 @@ class OneCycle:
         betas = [_cycle(n, warmup_share, 0.95, 0.85, 0.95) for n, _ in phases]
         self.beta1 = optax.join_schedules(betas, [self.boundary])
 
-    def __call__(self, step: ArrayLike) -> ArrayLike:
+    def __call__(self, step: ArrayLike) -> Any:
         return self._rate(step)
 
 

@@ -33,7 +33,14 @@ class Stepper:
     host gathers each batch and calls once per step.
     """
 
-    def __init__(self, task: Task, state: State, seed: int, resident: bool | None = None) -> None:
+    def __init__(
+        self,
+        task: Task,
+        state: State,
+        seed: int,
+        resident: bool | None = None,
+        deterministic: bool = False,
+    ) -> None:
         if resident is None:
             resident = device.should_hold(task.store.nbytes)
         self._task, self._seed = task, np.int32(seed)
@@ -41,7 +48,8 @@ class Stepper:
         self._store = devices.replicate(task.store) if resident else None
         self._memory = process.MemoryGuard()
         self._draw_on_host = jax.jit(self._draw)
-        self._call = device.on_each(self._steps if resident else self._step, donate_argnums=0)
+        call = self._steps if resident else self._step
+        self._call = device.on_each(call, deterministic, donate_argnums=0)
 
     def state(self) -> State:
         return devices.one_replica(self._state)

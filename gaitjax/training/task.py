@@ -5,11 +5,12 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import flax.linen as nn
+import jax
 import numpy as np
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
-from gaitjax import kernels
-from gaitjax.runs.networks import Variables
+from gaitjax import devices, kernels
+from gaitjax.runs.networks import Variables, in_mode
 
 # {"network": the Flax variables that embed a walk, "trainer": everything else}
 State = dict[str, Any]
@@ -42,7 +43,8 @@ class Task(abc.ABC):
     ) -> tuple[State, Metrics]:
         """`values` is this device's part of the drawn rows; `people` is for the whole batch.
 
-        Among the metrics, `spread` says how much the network's outputs differ within the batch.
+        A metric `spread` says how much the network's outputs differ within the batch. The run
+        stops if that collapses.
         """
 
     def warning(self, history: History) -> str | None:
@@ -54,12 +56,35 @@ class Task(abc.ABC):
         return None
 
 
-def apply_training(
-    module: nn.Module, variables: Variables, params: Any, *inputs: Array
+def call_in_training(
+    module: nn.Module, variables: Variables, *inputs: Array, key: PRNGKeyArray | None = None
 ) -> tuple[Any, Variables]:
     """The module's output in training mode, and its variables with the statistics moved on."""
-    variables = variables | {"params": params}
-    output, moved = kernels.fast(module.apply, training=True)(
-        variables, *inputs, mutable=["batch_stats"]
-    )
+    # Flax draws for any stream that it is not given, such as "dropout", from "params".
+    rngs = None if key is None else {"params": key}
+    mode = in_mode(module, training=True)
+    output, moved = module.apply(variables, *inputs, **mode, mutable=["batch_stats"], rngs=rngs)
     return output, variables | {name: tree for name, tree in moved.items() if name in variables}
+
+
+def apply_training(
+    module: nn.Module,
+    variables: Variables,
+    params: Any,
+    *inputs: Array,
+    key: PRNGKeyArray | None = None,
+) -> tuple[Any, Variables]:
+    """The same, by the fast paths, on this device's part of a batch. `key` is for random layers."""
+    key = None if key is None else devices.own_key(key)
+    fast = kernels.fast(call_in_training, training=True)
+    return fast(module, variables | {"params": params}, *inputs, key=key)
+
+
+def initialised(module: nn.Module, key: PRNGKeyArray, *inputs: Any) -> tuple[Any, Variables]:
+    output, variables = module.init_with_output(key, *inputs, **in_mode(module, training=False))
+    return output, dict(variables)
+
+
+def layer_key(key: PRNGKeyArray) -> PRNGKeyArray:
+    """For random layers, from a step's key. Splitting that for the examples never gives this."""
+    return jax.random.fold_in(key, 2**31 - 1)

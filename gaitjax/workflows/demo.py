@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from gaitjax.evaluation.scoring import Results
 from gaitjax.evaluation.text import format_results
-from gaitjax.reporting import report
+from gaitjax.reporting.page import check_can_write, report
 from gaitjax.workflows.training import train
 
 # Each is small enough for a minute on two cores.
@@ -52,6 +52,7 @@ class Demo(NamedTuple):
 def demo(workdir: str | Path = "gaitjax-demo") -> Demo:
     """Trains a skeleton network and a Slack-GAN. Everything, datasets included, is in `workdir`."""
     root = Path(workdir).expanduser()
+    check_can_write(root / "report.html")
     results = {}
     for name, (config, changes) in RUNS.items():
         scores = train(

@@ -7,15 +7,16 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import cv2
 import numpy as np
 from jaxtyping import Float, Shaped
+from PIL import Image
+from PIL.PngImagePlugin import PngInfo
 
 from gaitjax.data.walk import Skipped, Walk
 from gaitjax.errors import GaitjaxError
 from gaitjax.inputs import read_walks
 from gaitjax.io.recordings import Inputs, as_paths
-from gaitjax.io.storage import atomic_write, write_arrays
+from gaitjax.io.storage import atomic_write, check_replaceable, mark_of, write_arrays
 from gaitjax.runs import Model, load_model
 from gaitjax.runs.config import ConfigSource
 
@@ -50,11 +51,14 @@ def embed(
     """One vector per walk, also written to the .npz file `out` if that is given."""
     if out is not None and Path(out).suffix.lower() != ".npz":
         raise GaitjaxError(f"Embeddings are written as .npz, so {out} needs that ending.")
+    if out is not None:
+        check_replaceable(Path(out).expanduser(), "embed")
     loaded = load_model(model, config=config, overrides=overrides)
     walks, skipped = _read(loaded, inputs, backend)
     result = Embeddings(np.array([walk.name for walk in walks]), loaded.embed(walks), skipped)
     if out is not None:
-        write_arrays(Path(out).expanduser(), {"name": result.name, "embedding": result.embedding})
+        arrays = {"name": result.name, "embedding": result.embedding}
+        write_arrays(Path(out).expanduser(), arrays, command="embed")
     return result
 
 
@@ -71,11 +75,17 @@ def transform(model: str | Path | Model, inputs: Inputs, out: str | Path) -> lis
     walks = _read(loaded, inputs, "mediapipe")[0]
     written: list[Path] = []
     uses: Counter[str] = Counter()
-    for walk, image in zip(walks, loaded.side_views([walk.values for walk in walks]), strict=True):
+    for walk in walks:
         stem = re.sub(r"[\\/:]", "_", walk.name).lstrip(".")
         uses[stem.lower()] += 1
         repeat = f"~{uses[stem.lower()]}" if uses[stem.lower()] > 1 else ""
         written.append(folder / f"{stem}{repeat}.png")
-        with atomic_write(written[-1]) as file:
-            file.write(cv2.imencode(".png", image)[1].tobytes())
+        check_replaceable(written[-1], "transform")
+    mark = PngInfo()
+    mark.add_text("Comment", mark_of("transform").decode())
+    for path, image in zip(
+        written, loaded.side_views([walk.values for walk in walks]), strict=True
+    ):
+        with atomic_write(path) as file:
+            Image.fromarray(image).save(file, "png", pnginfo=mark)
     return written

@@ -1,7 +1,12 @@
 """`gaitjax evaluate`: a model and a dataset → a protocol's results."""
 
+import contextlib
+import hashlib
+import json
 import os
-from collections.abc import Mapping
+import re
+from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +17,13 @@ from gaitjax.datasets import load_dataset
 from gaitjax.errors import GaitjaxError
 from gaitjax.evaluation.matching import Projection, fit_projections, with_and_without_l2
 from gaitjax.evaluation.protocols import Protocol, find_protocol
-from gaitjax.evaluation.scoring import Results, check_scorable, score
-from gaitjax.io.storage import write_json
+from gaitjax.evaluation.scoring import Results, about, caveats, check_scorable, score
+from gaitjax.io.storage import read_json, write_json
 from gaitjax.runs import Model, load_model
-from gaitjax.runs.config import ConfigSource
+from gaitjax.runs.config import ConfigSource, flatten
+from gaitjax.runs.folder import RunFolder
+from gaitjax.runs.seen import packed_walks
+from gaitjax.runs.validation import fields_for_testing
 from gaitjax.sampling.gei_augmentation import to_unit_range
 
 
@@ -25,33 +33,85 @@ def evaluate(
     *,
     protocol: str | Path | None = None,
     overrides: Mapping[str, Any] | None = None,
-    step: int | None = None,
+    step: int | str | None = None,
     config: ConfigSource | None = None,
     data_dir: str | Path | None = None,
 ) -> Results:
-    """Scores a model on people that it has not seen.
+    """Scores a model on people that it has not seen. A run folder keeps the results.
 
     Args:
         model: a run folder, or a shipped model's name.
         dataset: by default, the one it was trained on.
         protocol: a protocol's name or a JSON file; by default, the run's or the dataset's own.
         overrides: test-time fields, such as {"test.sampling": "scattered", "test.frames": 30}.
-        step: which checkpoint; by default the newest.
+        step: that of a kept checkpoint, or "best"; by default the newest.
         config: supplies the code of a run that was trained with code of its own.
         data_dir: where the datasets are; by default TFDS_DATA_DIR.
     """
     loaded = load_model(model, step=step, config=config, overrides=overrides)
-    own = loaded.record.dataset
-    walks = load_dataset(dataset or (own["name"] if own else "casia_b"), data_dir, kind=loaded.kind)
-    if loaded.generates_images and loaded.matcher is None and own and own["name"] != walks.name:
-        _fit_matcher(loaded, load_dataset(own["name"], data_dir))
-    chosen = find_protocol(protocol) if protocol else loaded.protocol_for(walks)
-    results = score_model(loaded, walks, chosen, with_controls=True)
-    # An imported model has no training to leave results in its folder.
-    folder, as_stored = loaded.folder, not (own or protocol or overrides)
-    if folder and as_stored and not folder.results.exists() and os.access(folder.path, os.W_OK):
-        write_json(folder.results, results)
+    results, chosen = evaluated(loaded, dataset, protocol, partial(load_dataset, data_dir=data_dir))
+    if (folder := loaded.folder) and os.access(folder.path, os.W_OK):
+        label = _what_is_special(loaded, results["about"], chosen)
+        # An imported model has no training to leave results in its folder.
+        first = not (loaded.record.dataset or protocol or overrides)
+        if not folder.results.exists() and (first or not label):
+            write_json(folder.results, results)
+        elif label and not (folder.results.exists() and read_json(folder.results) == results):
+            save_evaluation(folder, results, label, chosen.to_dict())
     return results
+
+
+def evaluated(
+    model: Model, name: str | None, protocol: str | Path | None, load: Callable[..., Dataset]
+) -> tuple[Results, Protocol]:
+    own = model.record.dataset
+    dataset = load(name or (own["name"] if own else "casia_b"), kind=model.kind)
+    if own and own["name"] != dataset.name:
+        recall_walks(model, load)
+        if model.generates_images and model.matcher is None:
+            _fit_matcher(model, load(own["name"], kind=model.kind))
+    chosen = find_protocol(protocol).checked(dataset) if protocol else model.protocol_for(dataset)
+    results = score_model(model, dataset, chosen, with_controls=True)
+    if not protocol and model.protocol and model.protocol != chosen:
+        results["notes"].append(
+            f"The model was trained under protocol {model.protocol.name}. This is protocol "
+            f"{chosen.name} of {dataset.name}; --protocol chooses another."
+        )
+    return results, chosen
+
+
+def recall_walks(model: Model, load: Callable[..., Dataset]) -> None:
+    """Format 1 recorded no walks, but the datasets that it names may still be there."""
+    for entry in model.record.trained_on:
+        if "walks" not in entry and entry["fingerprint"]:
+            with contextlib.suppress(GaitjaxError):
+                labels = load(entry["name"], kind=model.kind).labels
+                entry["walks"] = packed_walks(
+                    labels.select(np.isin(labels.person, entry["people"]))
+                )
+
+
+def _what_is_special(model: Model, scored: dict[str, Any], protocol: Protocol) -> str:
+    """How an evaluation differs from that at the end of the training."""
+    record, own = model.record, model.record.dataset or {}
+    before, now = flatten(record.config), flatten(model.config.to_dict())
+    on_own = (own.get("name"), own.get("fingerprint")) == (scored["dataset"], scored["fingerprint"])
+    special = {
+        scored["dataset"]: not on_own,
+        "test subjects": on_own and record.config["validation_people"],
+        f"protocol {protocol.name}": protocol != model.protocol,
+        f"step {model.step}": own and model.step != record.config["steps"],
+        f"precision={model.precision}": model.precision != "float32",
+    }
+    special |= {f"{p}={now[p]}": now[p] != before[p] for p in fields_for_testing(model.config)}
+    return ", ".join(name for name, applies in special.items() if applies)
+
+
+def save_evaluation(folder: RunFolder, results: Results, label: str, protocol: Any = None) -> None:
+    """The same evaluation of another seed gets the same file name."""
+    digest = hashlib.sha256(json.dumps([results["about"], protocol]).encode()).hexdigest()[:8]
+    name = f"{re.sub(r'[^a-z0-9.=]+', '_', label.lower())[:100]}-{digest}.json"
+    write_json(folder.evaluations / name, results | {"about": results["about"] | {"label": label}})
 
 
 def check_unseen(model: Model, dataset: Dataset, protocol: Protocol) -> None:
@@ -74,16 +134,13 @@ def score_model(
     test = dataset.select(protocol.is_test(dataset.labels))
     outputs = model.outputs(test.arrays)
     results = score(model.match_on(outputs), test.labels, protocol)
-    results["about"] = {
-        "dataset": dataset.name,
-        "fingerprint": dataset.fingerprint,
-        "protocol": protocol.name,
-        "test_people": len(set(test.labels.person)),
-        "all_people": len(set(dataset.labels.person)) >= protocol.people,
+    results["about"] = about(dataset, protocol) | {
         "step": model.step,
         "test_settings": dict(model.config.get("test", model.config.get("matching", {}))),
     }
-    results["notes"] += _caveats(model, dataset, protocol)
+    if model.precision != "float32":
+        results["about"]["precision"] = model.precision
+    results["notes"] += caveats(dataset, protocol) + _caveats(model, dataset)
     if with_controls and model.matcher:
         pixels = _pixels(test)
         features = {"model": model.matcher(outputs), "pixels": pixels}
@@ -95,34 +152,18 @@ def score_model(
     return results
 
 
-def _caveats(model: Model, dataset: Dataset, protocol: Protocol) -> list[str]:
-    people, frames = len(set(dataset.labels.person)), dataset.labels.frame_count
-    own = model.record.dataset
-    short = int((~dataset.labels.long_enough(protocol.min_frames)).sum())
-    return [
-        note
-        for applies, note in (
-            (
-                people < protocol.people,
-                f"{dataset.name} holds {people} of the protocol's {protocol.people} subjects, so "
-                "these figures are not comparable with those on all of them.",
-            ),
-            (short, f"The protocol leaves out {short} walks under {protocol.min_frames} frames."),
-            (
-                protocol.min_frames and not frames.all(),
-                "Walks of unknown length, such as ready-made GEIs, pass the length filter.",
-            ),
-            (
-                own and own["name"] == dataset.name and own["fingerprint"] != dataset.fingerprint,
-                f"This {dataset.name} is not the copy that the model was trained on.",
-            ),
-            (
-                own and model.step < model.config.steps,
-                f"This is step {model.step} of {model.config.steps}.",
-            ),
-        )
-        if applies
-    ]
+def _caveats(model: Model, dataset: Dataset) -> list[str]:
+    own, finished = model.record.dataset, [n for n in model.record.extended_at if n < model.step]
+    notes = {
+        f"This {dataset.name} is not the copy that the model was trained on.": (
+            own and own["name"] == dataset.name and own["fingerprint"] != dataset.fingerprint
+        ),
+        f"This is step {model.step} of {model.config.steps}.": own
+        and model.step < model.config.steps,
+        f"The run had finished at step {', '.join(map(str, finished))}, and was trained further. "
+        "That is not the same as one run of this length.": finished,
+    }
+    return [note for note, applies in notes.items() if applies]
 
 
 def _pixels(dataset: Dataset) -> np.ndarray:

@@ -1,9 +1,10 @@
 """`gaitjax reproduce`: every run of an experiment, then its report."""
 
+import contextlib
 import logging
 import statistics
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,20 +12,20 @@ import jax
 import numpy as np
 
 from gaitjax.data.dataset import Dataset
-from gaitjax.datasets import load_dataset
 from gaitjax.errors import GaitjaxError, NotPrepared, TrainingFailed, check_among
 from gaitjax.experiments.catalogue import EXPERIMENTS
 from gaitjax.experiments.spec import Run
 from gaitjax.io.storage import read_json, write_json
-from gaitjax.reporting import report
 from gaitjax.reporting.collecting import MANIFEST
+from gaitjax.reporting.page import check_can_write, report
 from gaitjax.runs import Model, load_model
 from gaitjax.runs.config import flatten, load_config
 from gaitjax.runs.folder import RunFolder
 from gaitjax.runs.networks import input_kind
 from gaitjax.runs.validation import check_config
-from gaitjax.workflows.evaluation import evaluate
-from gaitjax.workflows.training import train
+from gaitjax.workflows.evaluation import evaluated
+from gaitjax.workflows.planning import Planner, unused
+from gaitjax.workflows.training import train_with
 
 logger = logging.getLogger(__name__)
 _TIMED_WALKS = 64
@@ -66,21 +67,29 @@ def reproduce(
     root = Path(workdir).expanduser()
     fields = flatten(configs[plan.runs[0].name].to_dict())
     identity = {"name": experiment, "size": size, "changes": {k: fields[k] for k in changes}}
+    check_can_write(root / "report.html")
     missing = _open_manifest(root, identity)
     runs = [run for run in plan.runs if not only or run.name in only]
+    planner, used = Planner(data_dir), {}
+    for run in runs:
+        with contextlib.suppress(NotPrepared):
+            used[run.name] = planner.effective(run.config, {**run.overrides, **changes})[0]
+    if used and (idle := set(overrides or ()).difference(*used.values())):
+        raise unused(min(idle))
     # Seed by seed, so that a reproduction that is cut short still has whole tables.
     for offset in range(seeds):
         for run in runs:
-            config = load_config(configs[run.name], {"seed": configs[run.name].seed + offset})
-            folder = RunFolder(root / run.name / f"seed{config.seed}")
+            config = configs[run.name]
+            seed = config.seed + offset
+            folder = RunFolder(root / run.name / f"seed{seed}")
             place = f"{run.name}/{folder.path.name}"
-            logger.info("%s, seed %d", run.label, config.seed)
+            logger.info("%s, seed %d", run.label, seed)
             missing = {key: why for key, why in missing.items() if not key.startswith(f"{place}:")}
             try:
-                dataset = load_dataset(config.dataset, data_dir, kind=input_kind(config))
+                dataset = planner.load(config.dataset, kind=input_kind(config))
                 if not _finished_on(dataset, folder):
-                    train(config, folder.path, data_dir=data_dir)
-                reasons = _evaluate_further(run, folder, dataset, size == "quick", data_dir)
+                    train_with(planner, run.config, folder, used[run.name] | {"seed": seed})
+                reasons = _evaluate_further(run, folder, dataset, size == "quick", planner.load)
             except (NotPrepared, TrainingFailed) as error:
                 logger.warning("%s", error)
                 reasons = {"": str(error)}
@@ -94,6 +103,8 @@ def _open_manifest(root: Path, identity: dict[str, Any]) -> dict[str, str]:
     if not (root / MANIFEST).exists():
         write_json(root / MANIFEST, identity | {"not_run": {}})
     stored = read_json(root / MANIFEST)
+    if not isinstance(stored, dict) or "not_run" not in stored:
+        raise GaitjaxError(f"gaitjax did not write {root / MANIFEST}. Use another workdir.")
     differing = [key for key in identity if stored.get(key) != identity[key]]
     if differing and any(root.glob("*/*/run.json")):
         raise GaitjaxError(
@@ -111,7 +122,7 @@ def _finished_on(dataset: Dataset, folder: RunFolder) -> bool:
 
 
 def _evaluate_further(
-    run: Run, folder: RunFolder, own: Dataset, own_data_only: bool, data_dir: str | Path | None
+    run: Run, folder: RunFolder, own: Dataset, own_data_only: bool, load: Callable[..., Dataset]
 ) -> dict[str, str]:
     """Makes the run's further evaluations, and returns why some could not be made."""
     reasons = {}
@@ -124,13 +135,14 @@ def _evaluate_further(
             reasons[name] = "The quick size uses the synthetic walkers only."
             continue
         try:
-            dataset = load_dataset(dataset_name, data_dir, kind=own.kind) if dataset_name else own
+            dataset = load(dataset_name, kind=own.kind) if dataset_name else own
         except NotPrepared as error:
             reasons[name] = str(error)
             continue
         if not file.exists() or read_json(file)["about"]["fingerprint"] != dataset.fingerprint:
             model = model or load_model(folder.path)
-            write_json(file, evaluate(model, dataset.name, overrides=overrides, data_dir=data_dir))
+            changed = load_model(model, overrides=overrides)
+            write_json(file, evaluated(changed, dataset.name, None, load)[0])
     return reasons
 
 

@@ -1,33 +1,24 @@
 """`gaitjax train`: checks a run, trains or resumes it, then evaluates it."""
 
 import contextlib
-import json
 import logging
-from collections.abc import Mapping
+from collections.abc import Collection
 from pathlib import Path
-from typing import Any
-
-import jax
-import numpy as np
-from ml_collections import ConfigDict
+from typing import Any, NamedTuple
 
 from gaitjax import devices
-from gaitjax.data.dataset import Dataset
-from gaitjax.datasets import load_dataset
 from gaitjax.errors import GaitjaxError
-from gaitjax.evaluation.protocols import Protocol, protocol_for
-from gaitjax.evaluation.scoring import Results, check_scorable, headline
-from gaitjax.io import tfds_files
-from gaitjax.io.storage import write_json
-from gaitjax.runs import Model, checkpoints, load_model
-from gaitjax.runs.config import ConfigSource, essential, flatten, load_config, stored_form
+from gaitjax.evaluation.scoring import Results, headline
+from gaitjax.io.storage import read_json, write_json
+from gaitjax.runs import Model, checkpoints, load_model, provenance, seen
+from gaitjax.runs.config import ConfigSource, flatten
 from gaitjax.runs.folder import RunFolder, RunRecord, current_versions
-from gaitjax.runs.networks import Variables, input_kind
-from gaitjax.runs.validation import check_config
-from gaitjax.training.loop import fit
-from gaitjax.training.objectives import make_task
-from gaitjax.training.task import Task
-from gaitjax.workflows.evaluation import check_unseen, score_model
+from gaitjax.runs.networks import Variables
+from gaitjax.runs.stored_config import stored_form
+from gaitjax.training.loop import Course, fit
+from gaitjax.workflows.evaluation import check_unseen, recall_walks, score_model
+from gaitjax.workflows.planning import Overrides, Plan, Planner
+from gaitjax.workflows.resuming import resumed
 
 logger = logging.getLogger(__name__)
 
@@ -35,7 +26,7 @@ logger = logging.getLogger(__name__)
 def train(
     config: ConfigSource,
     workdir: str | Path,
-    overrides: Mapping[str, Any] | None = None,
+    overrides: Overrides | None = None,
     *,
     data_dir: str | Path | None = None,
 ) -> Results | None:
@@ -47,49 +38,61 @@ def train(
         overrides: fields to change, such as {"steps": 100, "model.csp": True}.
         data_dir: where the datasets are; by default TFDS_DATA_DIR.
     """
-    source, config = config, load_config(config, overrides)
-    check_config(config)
-    devices.check_batch_size(config.batch_size)
-    folder = RunFolder(workdir)
+    return train_with(Planner(data_dir), config, RunFolder(workdir), overrides or {})
+
+
+def train_with(
+    planner: Planner,
+    source: ConfigSource,
+    folder: RunFolder,
+    overrides: Overrides,
+    *,
+    excused: Collection[str] = (),
+    score_again: bool = True,
+) -> Results | None:
+    """`excused` fields may have no effect. Unless `score_again`, stored results stand."""
     folder.check_usable()
-    dataset = load_dataset(
-        _dataset_name(config, folder, data_dir), data_dir, kind=input_kind(config)
-    )
-    config.dataset = dataset.name
+    begun = folder.read() if folder.exists() else None
+    plan = planner.plan(source, overrides, begun)
+    config = plan.config
+    # A run that has begun is held to the config that it began with.
+    plan.check_settings_are_used([*excused, *(flatten(begun.config) if begun else ())])
+    network_shapes = plan.check_traceable()
 
-    stated = protocol = protocol_for(dataset, config.protocol)
-    if config.validation_people:
-        protocol = stated.for_validation(dataset.labels, config.validation_people)
-    training = _training_walks(config, dataset, protocol)
-    check_scorable(dataset.labels, protocol)
-    task = make_task(config, training)
-    network_shapes = _check_traceable(task)
-
-    resuming = folder.exists() and bool(checkpoints.steps(folder.checkpoints))
+    resuming = bool(begun and checkpoints.steps(folder.checkpoints))
     parent = load_model(config.init_from) if config.init_from and not resuming else None
     if parent:
         _check_parent(parent, network_shapes, config.init_from)
-        check_unseen(parent, dataset, protocol)
-    record = _record(config, training, stated, parent)
-
-    def validate(variables: Variables, step: int) -> dict[str, float]:
-        model = Model(record, config, variables, step)
-        means = flatten({"validation": headline(score_model(model, dataset, protocol))})
-        return {name.replace(".", "/"): mean for name, mean in means.items() if mean is not None}
+        recall_walks(parent, planner.load)
+        check_unseen(parent, plan.dataset, plan.protocol)
+    code, sources = provenance.describe(plan.loaded)
+    record = _record(plan, parent, code)
 
     first_host = devices.is_first_host()
     with folder.locked() if first_host else contextlib.nullcontext():
+        model = Model(record, config, {}, 0, folder)
         if folder.exists():
-            _check_same_run(folder, record)
+            record = model.record = resumed(model, folder, sources, write=first_host)
         elif first_host:
-            folder.create(record, source)
-        logger.info("Training on %d walks of %s", len(training.labels), dataset.name)
-        start_from = parent.variables if parent else None
-        fit(task, config, folder, start_from, validate if config.validation_people else None)
+            provenance.keep(folder, record, sources)
+            folder.write(record)
+        if folder.results.exists() and not score_again:
+            return read_json(folder.results)
+        logger.info("Training on %d walks of %s", len(plan.training.labels), plan.dataset.name)
+        course = Course(
+            config.steps,
+            config.seed,
+            config.get("deterministic", False),
+            config.checkpoint_every,
+            **config.get("keep", {}),
+            extended_at=record.extended_at,
+        )
+        fit(
+            plan.task, course, folder, _Inspector(model, plan), parent.variables if parent else None
+        )
         if not first_host:
             return None
-        model = load_model(folder.path, config=config)
-        results = score_model(model, dataset, protocol, with_controls=True)
+        results = score_model(model.restored(), plan.dataset, plan.protocol, with_controls=True)
         if config.validation_people:
             results["notes"].append(
                 f"These are held-out training subjects. `gaitjax evaluate {folder.path}` scores "
@@ -99,41 +102,25 @@ def train(
         return results
 
 
-def _dataset_name(config: ConfigDict, folder: RunFolder, data_dir: str | Path | None) -> str:
-    if config.dataset:
-        return config.dataset
-    if folder.exists() and (own := folder.read().dataset):
-        return own["name"].split("/")[0]
-    kind = input_kind(config)
-    if tfds_files.versions(tfds_files.data_root(data_dir) / "casia_b" / kind):
-        return "casia_b"
-    logger.warning(
-        "casia_b/%s is not prepared, so this run uses the synthetic walkers. "
-        "--config.dataset=NAME picks another dataset.",
-        kind,
-    )
-    return "synthetic"
+class _Inspector(NamedTuple):
+    model: Model
+    plan: Plan
 
+    def validate(self, variables: Variables, step: int) -> dict[str, float]:
+        if not self.plan.config.validation_people:
+            return {}
+        model = self.model.with_weights(variables, step)
+        model.folder = None
+        means = headline(score_model(model, self.plan.dataset, self.plan.protocol))
+        return {
+            f"validation/{probes}/{rate}": mean
+            for probes, rates in means.items()
+            for rate, mean in rates.items()
+            if mean is not None
+        }
 
-def _training_walks(config: ConfigDict, dataset: Dataset, protocol: Protocol) -> Dataset:
-    long_enough = dataset.labels.long_enough(config.min_training_frames)
-    training = dataset.select(protocol.is_training(dataset.labels) & long_enough)
-    if len(set(training.labels.person)) < 2:
-        raise GaitjaxError(
-            f"Under protocol {protocol.name}, {dataset.name} has fewer than two training subjects. "
-            'State a protocol whose "train" lists them, or evaluate a trained model on it.'
-        )
-    return training
-
-
-def _check_traceable(task: Task) -> Variables:
-    """Traces the sampler and the network, where a bad setting shows. Returns its shapes."""
-    key = jax.random.key(0)
-    try:
-        jax.eval_shape(task.draw, key, np.int32(0))
-        return jax.eval_shape(task.init, key)["network"]
-    except (TypeError, ValueError, ZeroDivisionError) as error:
-        raise GaitjaxError(f"The config's model cannot be built: {error}") from error
+    def probe(self, variables: Variables) -> dict[str, Any]:
+        return self.model.with_weights(variables, 0).probe()
 
 
 def _check_parent(parent: Model, wanted: Variables, name: str) -> None:
@@ -147,40 +134,14 @@ def _check_parent(parent: Model, wanted: Variables, name: str) -> None:
         )
 
 
-def _record(
-    config: ConfigDict, training: Dataset, protocol: Protocol, parent: Model | None
-) -> RunRecord:
+def _record(plan: Plan, parent: Model | None, code: dict[str, Any]) -> RunRecord:
+    training = plan.training
     identity = {"name": training.name, "fingerprint": training.fingerprint}
-    seen = identity | {"people": np.unique(training.labels.person).tolist()}
     return RunRecord(
-        config=stored_form(config),
-        dataset=identity | {"builder": training.builder, "protocol": protocol.to_dict()},
+        config=stored_form(plan.config),
+        dataset=identity | {"builder": training.builder, "protocol": plan.stated.to_dict()},
         camera=list(training.camera) if training.camera else None,
-        trained_on=[*(parent.record.trained_on if parent else []), seen],
+        trained_on=[*(parent.record.trained_on if parent else []), seen.entry(training)],
         versions=current_versions(),
+        code=code | ({"parent": parent.fingerprint} if parent else {}),
     )
-
-
-def _check_same_run(folder: RunFolder, record: RunRecord) -> None:
-    stored = folder.read()
-    if stored.dataset is None:
-        raise GaitjaxError(
-            f"{folder.path} holds an imported model. To fine-tune it, use another workdir and "
-            f"--config.init_from={folder.path}."
-        )
-    before, now = essential(stored.config), essential(record.config)
-    changes = [
-        f"{path} is {before.get(path)!r} there and {now.get(path)!r} here"
-        for path in sorted((before | now).keys() - {"checkpoint_every"})
-        if before.get(path) != now.get(path)
-    ]
-    if changes:
-        raise GaitjaxError(
-            f"{folder.path} holds a run with another config: {'; '.join(changes[:3])}. "
-            "Use another workdir, or the same config to resume."
-        )
-    if stored.dataset != json.loads(json.dumps(record.dataset)):
-        raise GaitjaxError(
-            f"The walks or the protocol of {stored.dataset['name']} have changed since "
-            f"{folder.path} began. Use another workdir."
-        )

@@ -35,10 +35,10 @@ def die_at(countdown):
 
 for moment in range(1, 999, 2):
     if moment == 1 or walks != 1:
-        prepare("casia_b/keypoints", "old.csv", data_dir="tfds")
+        prepare("casia_b/keypoints", "old.csv", data_dir="tfds", replace=True)
     if not os.fork():
         die_at(moment)
-        prepare("casia_b/keypoints", "new.csv", data_dir="tfds")
+        prepare("casia_b/keypoints", "new.csv", data_dir="tfds", replace=True)
         os._exit(0)
     killed = os.wait()[1]
     print(walks := len(load_dataset("casia_b", "tfds").arrays))

@@ -46,7 +46,8 @@ def training(reference, released, small_dataset):
     @kernels.compiled
     def step(network, optimizer, number):
         state = {"network": network, "trainer": {"head": {}}}
-        gradients, (moved, metrics) = task.gradients(state, reference["clips"], reference["labels"])
+        batch = reference["clips"], reference["labels"], jax.random.key(0)
+        gradients, (moved, _, metrics) = task.gradients(state, *batch)
         params, optimizer = task.optimizer.update(
             (moved["params"], {}), gradients, optimizer, number
         )

@@ -6,7 +6,8 @@ import pytest
 from scipy import stats
 
 from gaitjax.reporting import formats
-from gaitjax.reporting.collecting import Outcome, Study
+from gaitjax.reporting.collecting import Study
+from gaitjax.reporting.rows import Outcome
 from gaitjax.reporting.tables import Grid, grids, verdict
 from gaitjax.reporting.uncertainty import Interval, over_people, paired_gain
 

@@ -19,7 +19,7 @@ from gaitjax.evaluation.protocols import PROTOCOLS
 from gaitjax.evaluation.scoring import score
 from gaitjax.io.pose_csv import write_pose_csv
 from gaitjax.runs.folder import RunFolder
-from gaitjax.runs.model import SHIPPED
+from gaitjax.runs.opening import SHIPPED
 
 
 @pytest.fixture
@@ -197,26 +197,26 @@ def test_validation_holds_out_training_subjects_and_leaves_the_test_subjects_uns
     assert gaitjax.evaluate(tmp_path)["nm"]["per_person"]["people"][0] == "025"
 
 
-def test_test_time_settings_change_the_result_but_not_the_run(trained, run):
-    before = snapshot(trained("skeleton_best"))
+def test_an_evaluation_with_other_settings_is_saved_and_reported(trained, run, tmp_path):
+    folder = shutil.copytree(trained("skeleton_best"), tmp_path / "run")
+    before = snapshot(folder)
     flags = ["--config.test.sampling=bursts", "--noconfig.test.reversal", "--json"]
-    results = json.loads(run("evaluate", trained("skeleton_best"), *flags))
-    assert results["about"]["test_settings"] == {
-        "frames": 6,
-        "reversal": False,
-        "sampling": "bursts",
-    }
-    assert results["nm"] != gaitjax.evaluate(trained("skeleton_best"))["nm"]
-    assert snapshot(trained("skeleton_best")) == before
-    assert "fixed by the training" in run(
-        "evaluate", trained("skeleton_best"), "--config.seed=1", fails=True
-    )
+    results = json.loads(run("evaluate", folder, *flags))
+    wanted = {"frames": 6, "reversal": False, "sampling": "bursts"}
+    assert results["about"]["test_settings"] == wanted
+    assert results["nm"] != gaitjax.evaluate(folder)["nm"]
+    (saved,) = folder.glob("evaluations/*")
+    assert snapshot(folder) == before | {saved: saved.read_bytes()}
+    run("report", folder, f"--out={tmp_path}/r.html")
+    row = f"test.sampling=bursts, test.reversal=False | NM | 1 | {results['nm']['cross_view']:.1f}"
+    assert row in (tmp_path / "r_tables/tables.md").read_text()
+    assert "fixed by the training" in run("evaluate", folder, "--config.seed=1", fails=True)
 
 
 def test_a_newer_run_format_is_refused(trained, run, tmp_path):
     record = shutil.copytree(trained("gei_best"), tmp_path / "run") / "run.json"
-    record.write_text(json.dumps(json.loads(record.read_text()) | {"format": 2, "new": 1}))
-    assert "format version 2" in run("evaluate", record.parent, fails=True)
+    record.write_text(json.dumps(json.loads(record.read_text()) | {"format": 3, "new": 1}))
+    assert "format version 3" in run("evaluate", record.parent, fails=True)
 
 
 def test_the_controls_and_the_shipped_model_on_casia_b(shared, run, tiny, tmp_path):

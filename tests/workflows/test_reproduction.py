@@ -27,7 +27,7 @@ def test_a_quick_experiment_goes_from_nothing_to_a_report(
     assert not re.search(r'(src|href)="(?!data:)', page) and "<script" not in page
     assert "Measured on synthetic" in page and "<td>published</td>" not in page
     assert len(list(tmp_path.glob("*/seed0/results.json"))) == len(EXPERIMENTS[experiment].runs)
-    assert {path.suffix for path in (tmp_path / "report_tables").iterdir()} == {
+    assert {path.suffix for path in tmp_path.glob("report_tables/[!.]*")} == {
         ".md",
         ".csv",
         ".tex",
@@ -38,7 +38,7 @@ def test_a_quick_experiment_goes_from_nothing_to_a_report(
     (broken / "results.json").unlink()
     taken_up = []
     monkeypatch.setattr(
-        "gaitjax.workflows.reproduction.train", lambda c, w, **_: taken_up.append(w)
+        "gaitjax.workflows.reproduction.train_with", lambda *given: taken_up.append(given[2].path)
     )
     monkeypatch.setattr("gaitjax.workflows.reproduction.report", lambda *_: None)
     gaitjax.reproduce(experiment, tmp_path, size="quick")
