@@ -11,19 +11,20 @@ from gaitjax.reporting.collecting import collect
 
 CONFIG = """
 import flax.linen as nn
+import jax.numpy as jnp
 from ml_collections import ConfigDict
 from gaitjax.configs import gei_best
 
 class Rows(nn.Module):
-    top: int = 64
+    pitch: int = 1
 
     @nn.compact
     def __call__(self, geis):
-        return nn.Dense(64)(geis[:, : self.top : 2, ::2].reshape(len(geis), -1))
+        return nn.Dense(64)(jnp.sin(self.pitch * geis.mean(2)))  # A high pitch scrambles it.
 
 def get_config():
     config = gei_best.get_config()
-    config.update(dataset="synthetic", steps=60, batch_size=16)
+    config.update(dataset="synthetic", steps=10, batch_size=16)
     config.model = ConfigDict({"name": Rows})
     return config
 """
@@ -42,30 +43,32 @@ def gains(folder):
 
 def test_a_sweep_ends_in_verdicts_and_resumes(file, tmp_path, capsys):
     root = tmp_path / "sweep"
-    command = ["sweep", f"--config={file}", f"--workdir={root}", "--vary", "model.top=64,4"]
+    command = ["sweep", f"--config={file}", f"--workdir={root}", "--vary", "model.pitch=1,9999"]
     assert main([*command, "--seeds=3"]) == 0
-    assert "| model.top=4 | NM | 3 |" in capsys.readouterr().out
+    assert "| model.pitch=9999 | NM | 3 |" in capsys.readouterr().out
     rates = {
-        top: [
+        pitch: [
             json.loads(f.read_text())["nm"]["cross_view"]
-            for f in root.glob(f"model.top={top}/*/results.json")
+            for f in root.glob(f"model.pitch={pitch}/*/results.json")
         ]
-        for top in (64, 4)
+        for pitch in (1, 9999)
     }
-    whole, head = gains(root).values()
-    assert (whole["Verdict"], head["Verdict"]) == ("baseline", "loss")
-    assert float(head["Gain"]) == pytest.approx((sum(rates[4]) - sum(rates[64])) / 3, abs=0.06)
+    smooth, scrambled = gains(root).values()
+    assert (smooth["Verdict"], scrambled["Verdict"]) == ("baseline", "loss")
+    assert float(scrambled["Gain"]) == pytest.approx(
+        (sum(rates[9999]) - sum(rates[1])) / 3, abs=0.06
+    )
     latex = (root / "report_tables/1_gains_over_the_baseline.tex").read_text()
     assert all(rule in latex for rule in (r"\toprule", r"\midrule", r"\bottomrule"))
 
-    shutil.rmtree(root / "model.top=4/seed1")
+    shutil.rmtree(root / "model.pitch=9999/seed1")
     written = {path: path.stat().st_mtime_ns for path in root.glob("*/*/results.json")}
     assert main([*command, "--seeds=3"]) == 0
     assert {path: path.stat().st_mtime_ns for path in written} == written
-    assert list(gains(root).values()) == [whole, head]
+    assert list(gains(root).values()) == [smooth, scrambled]
 
-    gaitjax.report(root, root / "report.html", baseline=root / "model.top=4")
-    assert gains(root)["model.top=64"]["Verdict"] == "gain"
+    gaitjax.report(root, root / "report.html", baseline=root / "model.pitch=9999")
+    assert gains(root)["model.pitch=1"]["Verdict"] == "gain"
     with pytest.raises(GaitjaxError, match="is 2 of the scored rows"):
         gaitjax.report(root, root / "report.html", baseline=root)
 
@@ -73,7 +76,7 @@ def test_a_sweep_ends_in_verdicts_and_resumes(file, tmp_path, capsys):
 @pytest.mark.parametrize(
     ("vary", "message"),
     [
-        ({"model.tpo": [1, 2]}, "no field model.tpo. Did you mean model.top"),
+        ({"model.ptich": [1, 2]}, "no field model.ptich. Did you mean model.pitch"),
         ({"steps": [2, 0]}, "config.steps is 0"),
         ({"optimizer.second_phase_learning_rate": [1.0, 2.0]}, "Nothing in this run reads"),
         ({"seed": [0, 1]}, "--seeds"),
