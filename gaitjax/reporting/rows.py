@@ -19,8 +19,9 @@ from gaitjax.runs.stored_config import CODE, completed
 # Past this many differences, a row is called by its folder.
 MAX_FIELDS_IN_A_NAME = 4
 _NO_EFFECT_ON_RESULTS = ("seed", "checkpoint_every", "keep.newest", "keep.every", "keep.best")
-# Digests. A name shows one only where nothing else tells two rows apart.
-_DIGESTS = ("own code", "gaitjax code", "first weights", "training data")
+# A name shows these digests only where nothing else tells two rows apart.
+_DIGESTS = ("first weights", "training data")
+_CODE_OF = "code of "
 
 
 @dataclass
@@ -49,12 +50,18 @@ class Outcome:
         fields = completed(record["config"])
         recipe = {path: fields[path] for path in fields.keys() - _NO_EFFECT_ON_RESULTS}
         # Format 1 recorded no digests, and kept the config file alone.
-        kept = RunFolder(self.path).kept_code()
-        code = record["code"] or {"own": kept, "gaitjax": [training_digest()]}
+        code = record["code"] or {
+            "own": RunFolder(self.path).kept_code(),
+            "gaitjax": [training_digest()],
+        }
+        by_name = defaultdict(set)
+        for place, digest in code["own"].items():
+            name = _CODE_OF + shown(fields.get(place.removesuffix(".name"), place))
+            by_name[place if place.startswith("gaitjax.") else name].add(str(digest))
+        recipe |= {name: _digest(sorted(digests)) for name, digests in by_name.items()}
         return recipe | {
             "trained further from": record["extended_at"] or "-",
-            "own code": _digest(code["own"]),
-            "gaitjax code": _digest(code["gaitjax"]),
+            f"{_CODE_OF}gaitjax": _digest(code["gaitjax"]),
             "first weights": _digest(code.get("parent", "")),
             "training data": _digest(record["dataset"]),
         }
@@ -81,7 +88,7 @@ def named_rows(outcomes: Sequence[Outcome], top: Path) -> dict[str, list[Outcome
     pooled = [[row[seed] for seed in sorted(row)] for rows in pools.values() for row in rows]
     recipes = [seeds[0].recipe for seeds in pooled]
     folders = [_folder_name(seeds, top) for seeds in pooled]
-    fields = [path for path in differences(recipes) if path not in _DIGESTS]
+    fields = [path for path in differences(recipes) if _always_shown(path, recipes)]
     if len(fields) > MAX_FIELDS_IN_A_NAME or len(pooled) == 1:
         return dict(zip(folders, pooled, strict=True))
     plain = [_described(recipe, fields) for recipe in recipes]
@@ -93,6 +100,13 @@ def named_rows(outcomes: Sequence[Outcome], top: Path) -> dict[str, list[Outcome
         name if name and names.count(name) == 1 else f"{name} ({folder})" if name else folder: seeds
         for name, folder, seeds in zip(names, folders, pooled, strict=True)
     }
+
+
+def _always_shown(path: str, recipes: Sequence[dict[str, Any]]) -> bool:
+    """Code is, where two rows have different code of one name."""
+    if path.startswith(_CODE_OF):
+        return len({recipe[path] for recipe in recipes if path in recipe}) > 1
+    return path not in _DIGESTS
 
 
 def differences(recipes: Sequence[dict[str, Any]]) -> list[str]:

@@ -261,8 +261,12 @@ def _other_evaluations(study: Study) -> Grid | None:
     for run, outcomes in study.runs.items():
         for name in dict.fromkeys(name for outcome in outcomes for name in outcome.evaluations):
             seeds = study.results(run, name)
-            for probes in probe_sets(seeds[0]) if "label" in seeds[0]["about"] else ():
-                start = [study.label(run), seeds[0]["about"]["label"], probes.upper()]
+            label, step = (seeds[0]["about"].get(key) for key in ("label", "step"))
+            # The run may have been trained further since.
+            if label and step in outcomes[0].record["extended_at"] and f"step {step}" not in label:
+                label += f", step {step}"
+            for probes in probe_sets(seeds[0]) if label else ():
+                start = [study.label(run), label, probes.upper()]
                 rates = [spread([seed[probes][rate] for seed in seeds]) for rate in RATES]
                 rows.append([*start, str(len(seeds)), *rates])
     note = "Each is named by how it differs from the evaluation at the end of the training."

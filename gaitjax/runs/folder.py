@@ -2,6 +2,7 @@
 
 import json
 import platform
+import secrets
 import statistics
 from contextlib import AbstractContextManager
 from dataclasses import asdict, dataclass, field
@@ -109,15 +110,15 @@ class RunFolder:
         write_json(self.record_file, asdict(record))
 
     def kept_code(self) -> dict[str, bytes]:
-        """Every file that running the config's copy could load. A link counts as other code."""
-        paths = [self.config_copy, self.own_code, *sorted(self.own_code.rglob("*"))]
-        return {
-            path.relative_to(self.path).as_posix(): b"link"
-            if path.is_symlink()
-            else path.read_bytes()
-            for path in paths
-            if path.is_file() or path.is_symlink()
-        }
+        """Every file that running the config's copy could load."""
+        kept = {}
+        for path in (self.config_copy, self.own_code, *sorted(self.own_code.rglob("*"))):
+            name = path.relative_to(self.path).as_posix()
+            if path.is_file():
+                kept[name] = path.read_bytes()
+            elif path.is_symlink():  # What lies behind it is unknown, so it equals nothing.
+                kept[name] = secrets.token_bytes()
+        return kept
 
     def step_of(self, step: int | str | None) -> int | None:
         if not isinstance(step, str):

@@ -5,12 +5,13 @@ import json
 from pathlib import Path
 from typing import Any
 
+import flax.linen as nn
 import platformdirs
 from ml_collections import ConfigDict
 
 from gaitjax.errors import GaitjaxError
 from gaitjax.io.storage import atomic_write, read_json, write_json
-from gaitjax.runs.code_digests import Digest, patches, training_digest
+from gaitjax.runs.code_digests import Digest, is_users, patches, training_digest
 from gaitjax.runs.config import ConfigSource, Loaded, flatten, open_config
 from gaitjax.runs.folder import RunFolder, RunRecord
 from gaitjax.runs.own_code import CONFIG_FILE, OwnCode, kept_name
@@ -93,8 +94,11 @@ def _called(loaded: Loaded, path: str, name: str) -> Any:
     fields, names = flatten(loaded.config.to_dict()), flatten(stored_form(loaded.config))
     places = [p for p in (path, path.removesuffix(".name"), *names) if names.get(p) == name]
     code = fields[places[0]] if places else loaded.named(name.removeprefix(CODE))
-    if isinstance(code, str):
-        raise GaitjaxError(f"This run needs {code} for config.{path}, and the config has none.")
+    # The name may be a stranger's, and must not reach whatever else the config file imports.
+    if not (places or is_users(code) or (isinstance(code, type) and issubclass(code, nn.Module))):
+        raise GaitjaxError(
+            f"This run needs {name.removeprefix(CODE)} for config.{path}, and the config has none."
+        )
     return code
 
 
@@ -144,11 +148,12 @@ def _marker(folder: RunFolder, record: RunRecord) -> Path:
     """Exists once this user has run these very files, and chosen these names from them."""
     kept = folder.kept_code()
     content = kept[CONFIG_FILE]
-    if record.code:
+    if record.code or len(kept) > 1:  # Format 1 has the config file alone.
         fields = flatten(record.config)
         files = {name: hashlib.sha256(source).hexdigest() for name, source in kept.items()}
         chosen = sorted(fields[path] for path in code_fields(record.config))
-        content = json.dumps([files, record.code["arguments"], chosen], sort_keys=True).encode()
+        arguments = (record.code or {}).get("arguments")
+        content = json.dumps([files, arguments, chosen], sort_keys=True).encode()
     digest = hashlib.sha256(content).hexdigest()
     return platformdirs.user_data_path("gaitjax") / "trusted-configs" / digest
 

@@ -107,8 +107,6 @@ def check_config(config: ConfigDict) -> None:
         if isinstance(value, int | float) and not (low <= value <= high and math.isfinite(value)):
             allowed = f"at least {low}" if high == math.inf else f"from {low} to {high}"
             raise GaitjaxError(f"config.{path} is {value}. It must be finite, and {allowed}.")
-        if path.startswith(("model.norm.", "model.block")) and isinstance(value, type):
-            _check_needs_no_mode(path, value)
     reduction = fields.get("model.reduction")
     if config.model.name == "resgcn" and reduction and config.model.width // 2 < max(reduction, 2):
         raise GaitjaxError("config.model.width must be at least twice config.model.reduction.")
@@ -120,13 +118,26 @@ def check_config(config: ConfigDict) -> None:
         )
 
 
-def _check_needs_no_mode(path: str, layer: type) -> None:
-    taken = inspect.signature(layer.__call__).parameters
-    if modes := taken.keys() & {*MODE_ARGUMENTS, "use_running_average"}:
-        raise GaitjaxError(
-            f"config.{path} is called without {min(modes)}, so it would never know that it trains. "
-            "Use gaitjax.layers.normalisation.is_training(self) in place of that argument."
-        )
+def check_own_parts(config: ConfigDict) -> None:
+    """Refuses what would train, but not as its author meant."""
+    fields, shipped = flatten(config.to_dict()), nearest_shipped(config)
+    for path, part in fields.items():
+        layer = getattr(part, "func", part)
+        if path.startswith(("model.norm.", "model.block")) and isinstance(layer, type):
+            taken = inspect.signature(layer.__call__).parameters
+            if modes := taken.keys() & {*MODE_ARGUMENTS, "use_running_average"}:
+                raise GaitjaxError(
+                    f"config.{path} is called without {min(modes)}, so it would never know that it "
+                    "trains. Use gaitjax.layers.normalisation.is_training(self) in its place."
+                )
+        for name, value in getattr(part, "keywords", {}).items():
+            field = f"{path.partition('.')[0]}.{name}"
+            beside = path.endswith((".name", ".schedule")) and path.count(".") == 1
+            if beside and field in fields and value != fields[field] == shipped.get(field):
+                raise GaitjaxError(
+                    f"config.{path} sets {name}={value!r}, which config.{field}={fields[field]!r} "
+                    "would overrule. Set that field instead."
+                )
 
 
 def fields_for_testing(config: ConfigDict) -> list[str]:

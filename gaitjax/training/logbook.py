@@ -54,6 +54,8 @@ class Logbook:
         self._write(lines, done + len(rows), {name: history[name].mean() for name in history})
 
     def scores(self, step: int, scores: Mapping[str, float]) -> None:
+        # Else a better score could remove the best checkpoint before its own is saved.
+        self._finish_saving()
         self._write([{"step": step, **scores}], step, scores)
 
     def picture(self, step: int, image: np.ndarray) -> None:

@@ -1,5 +1,6 @@
 """Losses, as pure functions of a whole batch."""
 
+import chex
 import jax
 import jax.numpy as jnp
 import optax
@@ -22,6 +23,7 @@ def supervised_contrastive(
 
     As in GaitGraph, it is the mean over anchors, scaled by `temperature / base_temperature`.
     """
+    chex.assert_shape(embeddings, (len(people), None))
     others = ~jnp.eye(len(people), dtype=bool)
     positives = (people[:, None] == people) & others
     logits = jnp.matmul(embeddings, embeddings.T, precision=EXACT) / temperature
@@ -32,6 +34,7 @@ def supervised_contrastive(
 
 def triplet(embeddings: Parts, people: People, margin: float) -> Scalar:
     """Batch-all triplet loss on Euclidean distances: per part, the mean over violating triplets."""
+    chex.assert_shape(embeddings, (len(people), None, None))
     by_part = embeddings.swapaxes(0, 1)
     products = jnp.matmul(by_part, by_part.swapaxes(1, 2), precision=EXACT)
     squares = jnp.square(by_part).sum(-1)

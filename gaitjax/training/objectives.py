@@ -46,7 +46,11 @@ class Parts:
 
     def __init__(self, settings: Settings, dataset: Dataset) -> None:
         self._settings, self.dataset = settings, dataset
-        self.steps, self.batch_size = settings.get("steps"), settings.get("batch_size")
+        self.steps = settings.get("steps")
+
+    @property
+    def batch_size(self) -> int:
+        return self._settings.get("batch_size")
 
     def _walks_of(self, dataset: Dataset, per_person: int | None) -> TrainingWalks:
         settings, modality = self._settings, MODALITIES[dataset.kind]

@@ -34,7 +34,7 @@ from gaitjax.runs.networks import Variables, build_network, example_input, in_mo
 from gaitjax.runs.own_code import explained
 from gaitjax.runs.settings import Settings
 from gaitjax.runs.stored_config import code_fields, stored_form
-from gaitjax.runs.validation import check_config, idle_fields
+from gaitjax.runs.validation import check_config, check_own_parts, idle_fields
 from gaitjax.training.gan_task import GanTask
 from gaitjax.training.objectives import make_task
 from gaitjax.training.task import Task
@@ -62,16 +62,20 @@ class Plan:
     def config(self) -> ConfigDict:
         return self.loaded.config
 
-    def reads(self, path: str) -> bool:
-        return path in flatten(self.config.to_dict()).keys() - self.idle
+    @property
+    def used(self) -> set[str]:
+        return flatten(self.config.to_dict()).keys() - self.idle
 
-    def check_settings_are_used(self, excused: Collection[str] = ()) -> None:
-        """Only what a shipped config sets for a part that is not chosen may be idle."""
+    @property
+    def wasted(self) -> set[str]:
+        """The idle fields, but for what a shipped config sets for a part that is not chosen."""
         fields, usual = flatten(self.config.to_dict()), nearest_shipped(self.config)
         own_model = callable(self.config.model.name)
-        for path in sorted(self.idle - set(excused)):
-            if usual.get(path, ...) != fields[path] or (own_model and path.startswith("model.")):
-                raise unused(path)
+        return {
+            path
+            for path in self.idle
+            if usual.get(path, ...) != fields[path] or (own_model and path.startswith("model."))
+        }
 
     def check_traceable(self) -> Variables:
         """Traces what a bad setting or a user's code can break. Returns the network's shapes."""
@@ -98,12 +102,13 @@ class Plan:
         return state["network"]
 
 
-def unused(path: str) -> GaitjaxError:
-    return GaitjaxError(
-        f"Nothing in this run reads config.{path}, so it would have no effect. Remove it, or "
-        "choose the part that takes it. A setting of your own part is one of its parameters, "
-        "changed as in --config.model.norm.middle.NAME=VALUE."
-    )
+def refuse_unused(paths: Collection[str]) -> None:
+    if paths:
+        raise GaitjaxError(
+            f"Nothing in this run reads config.{min(paths)}, so it would have no effect. Remove "
+            "it, or choose the part that takes it. A setting of your own part is one of its "
+            "parameters, changed as in --config.model.norm.middle.NAME=VALUE."
+        )
 
 
 class Planner:
@@ -122,6 +127,7 @@ class Planner:
         loaded = open_config(source, overrides)
         config = loaded.config
         check_config(config)
+        check_own_parts(config)
         devices.check_batch_size(config.batch_size)
         if config.get("deterministic"):
             check_can_be_deterministic()

@@ -24,7 +24,7 @@ from gaitjax.runs.folder import RunFolder
 from gaitjax.runs.networks import input_kind
 from gaitjax.runs.validation import check_config
 from gaitjax.workflows.evaluation import evaluated
-from gaitjax.workflows.planning import Planner, unused
+from gaitjax.workflows.planning import Planner, refuse_unused
 from gaitjax.workflows.training import train_with
 
 logger = logging.getLogger(__name__)
@@ -74,8 +74,8 @@ def reproduce(
     for run in runs:
         with contextlib.suppress(NotPrepared):
             used[run.name] = planner.effective(run.config, {**run.overrides, **changes})[0]
-    if used and (idle := set(overrides or ()).difference(*used.values())):
-        raise unused(min(idle))
+    if used:
+        refuse_unused(set(overrides or ()).difference(*used.values()))
     # Seed by seed, so that a reproduction that is cut short still has whole tables.
     for offset in range(seeds):
         for run in runs:

@@ -37,21 +37,17 @@ def resumed(asked: Model, folder: RunFolder, sources: provenance.Sources, write:
             f"{folder.path} was trained with other code for {place}. Use another workdir{own_copy}."
         )
     now = stored
-    if (
-        saved
-        and stored.code
-        and record.code
-        and stored.code["gaitjax"][-1:] != record.code["gaitjax"]
-    ):
-        asked.restored()
-        if saved[-1] < record.config["steps"]:
+    if saved:
+        asked.restored()  # It fails if the network no longer computes what it did.
+    if stored.code and record.code:
+        code = stored.code
+        if not saved:  # It starts again, from the weights and with the gaitjax of now.
+            code = record.code | {"arguments": code["arguments"]}
+            now = replace(now, trained_on=record.trained_on)
+        elif saved[-1] < record.config["steps"] and code["gaitjax"][-1:] != record.code["gaitjax"]:
             logger.warning("gaitjax's training code has changed since step %d.", saved[-1])
-            versions = stored.code["gaitjax"] + record.code["gaitjax"]
-            now = replace(now, code=stored.code | {"gaitjax": versions})
-    elif saved and stored.code:
-        asked.restored()
-    elif not saved:
-        now = replace(record, code=stored.code and record.code)
+            code = code | {"gaitjax": code["gaitjax"] + record.code["gaitjax"]}
+        now = replace(now, code=code)
     if further:
         logger.info(
             "Training further, on the schedules of a run of %d steps", record.config["steps"]

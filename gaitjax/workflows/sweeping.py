@@ -14,7 +14,7 @@ from gaitjax.reporting.page import check_can_write, report
 from gaitjax.runs.config import ConfigSource, open_config
 from gaitjax.runs.folder import RunFolder
 from gaitjax.runs.stored_config import name_of
-from gaitjax.workflows.planning import Overrides, Planner, unused
+from gaitjax.workflows.planning import Overrides, Planner, refuse_unused
 from gaitjax.workflows.training import train_with
 
 logger = logging.getLogger(__name__)
@@ -43,23 +43,9 @@ def sweep(
     overrides, root = dict(overrides or {}), Path(workdir).expanduser()
     _check_request(vary, overrides, seeds)
     check_can_write(root / "report.html")
-    planner, rows, plans = Planner(data_dir), {}, []
-    for values in itertools.product(*vary.values()):
-        changes, plan = planner.effective(config, overrides | dict(zip(vary, values, strict=True)))
-        name = _folder_name({path: changes[path] for path in vary if path in changes})
-        if name not in rows:
-            plan.check_traceable()
-            rows[name] = changes
-            plans.append(plan)
-    for path in {*vary, *overrides}.difference(*rows.values()):
-        open_config(config, {path: overrides.get(path) or vary[path][0]})
-        raise unused(path)
-    # A field of the config file may serve some of the combinations only.
-    excused = {p for plan in plans for p in plan.idle if any(other.reads(p) for other in plans)}
-    for plan in plans:
-        plan.check_settings_are_used(excused)
-    first_seed = plans[0].config.seed
-    plans.clear()
+    planner = Planner(data_dir)
+    rows, used = _rows(planner, config, vary, overrides)
+    first_seed = open_config(config, next(iter(rows.values()))).config.seed
 
     folders = []
     # Seed by seed, so that a sweep that is cut short still has whole tables.
@@ -70,7 +56,7 @@ def sweep(
         logger.info("Run %d of %d: %s, seed %d", len(folders), seeds * len(rows), name, seed)
         try:
             changes = changes | {"seed": seed}
-            train_with(planner, config, folders[-1], changes, excused=excused, score_again=False)
+            train_with(planner, config, folders[-1], changes, excused=used, score_again=False)
         except TrainingFailed as error:
             logger.warning("%s", error)
     baselines = [folder.path for folder in folders[:: len(rows)] if folder.results.exists()]
@@ -78,6 +64,26 @@ def sweep(
         logger.warning("The first combination has no result, so nothing is compared with it.")
     paths = [folder.path for folder in folders]
     return report(paths, root / "report.html", baseline=next(iter(baselines), None))
+
+
+def _rows(
+    planner: Planner, config: ConfigSource, vary: Mapping[str, Sequence[Any]], overrides: Overrides
+) -> tuple[dict[str, dict[str, Any]], set[str]]:
+    """Each distinct combination's changes by its folder's name, and the fields that any reads."""
+    rows, used, wasted = {}, set(), set()
+    for values in itertools.product(*vary.values()):
+        asked = {**overrides, **dict(zip(vary, values, strict=True))}
+        changes, plan = planner.effective(config, asked)
+        name = _folder_name({path: changes[path] for path in vary if path in changes})
+        if name not in rows:
+            plan.check_traceable()
+            rows[name] = changes
+            used |= plan.used
+            wasted |= plan.wasted
+    unused = asked.keys() - set().union(*rows.values())
+    open_config(config, {path: asked[path] for path in unused})  # It names a misspelled field.
+    refuse_unused(unused | wasted - used)
+    return rows, used
 
 
 def _check_request(vary: Mapping[str, Sequence[Any]], overrides: Overrides, seeds: int) -> None:

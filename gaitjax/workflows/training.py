@@ -17,7 +17,7 @@ from gaitjax.runs.networks import Variables
 from gaitjax.runs.stored_config import stored_form
 from gaitjax.training.loop import Course, fit
 from gaitjax.workflows.evaluation import check_unseen, recall_walks, score_model
-from gaitjax.workflows.planning import Overrides, Plan, Planner
+from gaitjax.workflows.planning import Overrides, Plan, Planner, refuse_unused
 from gaitjax.workflows.resuming import resumed
 
 logger = logging.getLogger(__name__)
@@ -56,7 +56,7 @@ def train_with(
     plan = planner.plan(source, overrides, begun)
     config = plan.config
     # A run that has begun is held to the config that it began with.
-    plan.check_settings_are_used([*excused, *(flatten(begun.config) if begun else ())])
+    refuse_unused(plan.wasted.difference(excused, flatten(begun.config) if begun else ()))
     network_shapes = plan.check_traceable()
 
     resuming = bool(begun and checkpoints.steps(folder.checkpoints))

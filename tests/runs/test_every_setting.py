@@ -12,7 +12,7 @@ from gaitjax import GaitjaxError
 from gaitjax.runs.code_digests import without_addresses
 from gaitjax.runs.config import config_names, flatten, load_config
 from gaitjax.training.gan_task import Batch
-from gaitjax.workflows.planning import Planner
+from gaitjax.workflows.planning import Planner, refuse_unused
 
 OTHER_VALUES = {
     "task": ("supcon", "triplet"),
@@ -124,7 +124,7 @@ def test_each_field_of_each_shipped_config_takes_effect_or_is_refused(name, plan
     for path in fields.keys() - ON_WHOLE_RUNS:
         try:
             plan = planner.plan(name, {"dataset": "synthetic", path: other_value(path, fields)})
-            plan.check_settings_are_used()
+            refuse_unused(plan.wasted)
         except GaitjaxError:
             continue
         after, pieces = Computation(plan), ["data", PIECES.get(path.partition(".")[0], "data")]

@@ -90,7 +90,7 @@ def test_edited_code_neither_resumes_nor_scores_nor_pools_with_the_old(files, ed
     gaitjax.train(f"{file}:1", files / "runs/c")
     (study,) = collect(files / "runs")
     assert [len(seeds) for seeds in study.runs.values()] == [1, 2]
-    assert all(name.startswith("own code=") for name in study.runs)
+    assert all(name.startswith("code of ") for name in study.runs)
 
     for name in EDITS:
         (files / name).unlink()
@@ -134,6 +134,15 @@ def test_somebody_elses_run_never_runs_code_unasked(files, received, monkeypatch
     if received != "name":
         assert main(["evaluate", str(run), f"--config={run / 'config.py'}"]) == 0
         assert gaitjax.load_model(run).step == 4
+
+
+def test_a_strangers_record_cannot_name_what_my_config_imports(files):
+    gaitjax.train(files / "mine.py", files / "run")
+    record = json.loads((files / "run/run.json").read_text())
+    record["config"]["model"] = {"name": "<code> sys.exit"}
+    (files / "run/run.json").write_text(json.dumps(record | {"code": None, "format": 1}))
+    with pytest.raises(GaitjaxError, match=r"needs sys\.exit .* the config has none"):
+        gaitjax.load_model(files / "run", config=files / "mine.py")
 
 
 def network(power):

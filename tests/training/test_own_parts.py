@@ -2,6 +2,7 @@
 
 import shutil
 from dataclasses import dataclass
+from functools import partial
 
 import chex
 import flax.linen as nn
@@ -195,6 +196,7 @@ class AlwaysRandom(nn.Module):
             {"optimizer.learning_rate": optax.constant_schedule(1)},
             r"optimizer\.(schedule|learning_rate)",
         ),
+        ({"optimizer.name": partial(optax.adamw, weight_decay=0.0)}, "would overrule"),
         ({"model.name": AlwaysRandom}, "cannot embed"),
         ({"model.name": Linear()}, "not an instance"),
         ({"task": dict}, "subclass of gaitjax.training.task.Task|does not fit"),
@@ -212,7 +214,7 @@ def test_a_config_file_can_assign_code_to_each_part():
     config.loss.name, config.augment.name = squares, dimmed
     config.optimizer.name, config.optimizer.schedule = optax.sgd, {"name": falling, "power": 2.0}
     changed = gaitjax.load_config(config, {"optimizer.schedule.power": "3"})
-    assert (changed.optimizer.schedule.power, config.optimizer.schedule.power) == (3, 2)
+    assert (changed.optimizer.schedule.power, config.optimizer.schedule["power"]) == (3, 2)
 
 
 def test_a_norm_that_would_never_know_that_it_trains_is_refused(tiny, tmp_path):
