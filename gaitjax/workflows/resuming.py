@@ -44,9 +44,15 @@ def resumed(asked: Model, folder: RunFolder, sources: provenance.Sources, write:
         if not saved:  # It starts again, from the weights and with the gaitjax of now.
             code = record.code | {"arguments": code["arguments"]}
             now = replace(now, trained_on=record.trained_on)
-        elif saved[-1] < record.config["steps"] and code["gaitjax"][-1:] != record.code["gaitjax"]:
-            logger.warning("gaitjax's training code has changed since step %d.", saved[-1])
-            code = code | {"gaitjax": code["gaitjax"] + record.code["gaitjax"]}
+        elif code["gaitjax"][-1:] != record.code["gaitjax"]:
+            logger.warning(
+                "gaitjax's layers or training code have changed since %s trained its first %d "
+                "steps. To train with the present code alone, use another workdir.",
+                folder.path,
+                saved[-1],
+            )
+            if saved[-1] < record.config["steps"]:
+                code = code | {"gaitjax": code["gaitjax"] + record.code["gaitjax"]}
         now = replace(now, code=code)
     if further:
         logger.info(
