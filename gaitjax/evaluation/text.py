@@ -67,9 +67,11 @@ def _controls_table(matcher: str, methods: dict[str, Any]) -> str:
 
 def format_results(results: Results, *, view_tables: bool = True) -> str:
     about, sets = results["about"], probe_sets(results)
+    # Of another program's embeddings, nobody knows whom the model has seen.
+    people = "unseen" if "step" in about else "test"
     summary = text_table(
         f"Measured on {about['dataset']}, protocol {about['protocol']}, "
-        f"{about['test_people']} test people; in percent",
+        f"{about['test_people']} {people} people; in percent",
         [
             ["Probes", *SUMMARY_COLUMNS.values()],
             *([name.upper(), *(s[key] for key in SUMMARY_COLUMNS)] for name, s in sets.items()),

@@ -61,3 +61,28 @@ def test_a_model_file_runs_no_code(tmp_path):
     with pytest.raises(gaitjax.GaitjaxError, match="not a plain"):
         gaitjax.load_model(tmp_path / "model.npz")
     assert not (tmp_path / "ran").exists()
+
+
+def test_format_1_runs_are_reported(tmp_path):
+    gaitjax.report(RUNS, tmp_path / "r.html", baseline=RUNS / "gei_best")
+    rate = json.loads((RUNS / "slack_gan/results.json").read_text())["nm"]["cross_view"]
+    assert f"| slack_gan | NM | 1 | {rate:.1f} |" in (tmp_path / "r_tables/tables.md").read_text()
+
+
+def test_a_choice_that_format_1_ignored_is_not_taken_for_what_it_did(tmp_path):
+    run = shutil.copytree(RUNS / "gei_best", tmp_path / "run")
+    record = json.loads((run / "run.json").read_text())
+    record["config"]["optimizer"]["name"] = "<code> sgd"
+    (run / "run.json").write_text(json.dumps(record))
+    changes = flatten(record["config"]) | {"optimizer.name": "optax.sgd"}
+    with pytest.raises(gaitjax.GaitjaxError, match="optimizer is 'adamw' there"):
+        gaitjax.train("gei_best", run, changes)
+
+
+def test_a_format_2_run_opens_with_its_own_code():
+    run = RUNS.parent.parent / "format2/run"
+    model = gaitjax.load_model(run, config=run / "config.py")
+    kernel, bias = map(model.variables["params"]["Dense_0"].get, ("kernel", "bias"))
+    gei = np.load(RUNS / "expected.npz")["gei"]
+    wanted = 2 * gei.mean(1) / 255 @ kernel + bias
+    np.testing.assert_allclose(model.apply(gei[None])[0], wanted, atol=1e-5)

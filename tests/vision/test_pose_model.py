@@ -45,8 +45,7 @@ def test_each_missing_piece_is_named(tmp_path, monkeypatch):
     monkeypatch.setenv("GAITJAX_POSE_MODEL", str(tmp_path / "pose.task"))
     monkeypatch.setenv("GAITJAX_POSE_WEIGHTS", str(tmp_path))
     with pytest.raises(GaitjaxError, match=r"pose\.task, which is not a file"):
-        open_backend("mediapipe")
-    (tmp_path / "pose.task").write_bytes(MODEL)
+        pose_model.find_pose_model()
     with pytest.raises(GaitjaxError, match=r"yolov3\.weights and pose_hrnet_w32_384x288\.pth"):
         open_backend("hrnet_w32")
     with pytest.raises(GaitjaxError, match="Choose mediapipe, hrnet_w48, hrnet_w32"):
@@ -59,6 +58,8 @@ def test_each_missing_piece_is_named(tmp_path, monkeypatch):
 @pytest.mark.extra("mediapipe")
 def test_a_file_that_is_no_pose_model(tmp_path, monkeypatch):
     monkeypatch.setenv("GAITJAX_POSE_MODEL", str(tmp_path / "pose.task"))
+    with pytest.raises(GaitjaxError, match=r"pose\.task, which is not a file"):
+        open_backend("mediapipe")
     (tmp_path / "pose.task").write_bytes(MODEL)
     with pytest.raises(GaitjaxError, match=r"pose\.task is not MediaPipe's pose model"):
         open_backend("mediapipe")
