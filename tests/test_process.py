@@ -54,3 +54,8 @@ def test_a_users_absl_script_loads_our_configs(tmp_path):
     flags = [f"--config={Path(gaitgraph.__file__)}", "--config.model.csp", "--config.steps", "9"]
     config = json.loads(python(ABSL_SCRIPT, *flags, cwd=tmp_path))
     assert (config["model"]["csp"], config["steps"], config["seed"]) == (True, 9, 7)
+
+
+def test_prepare_does_without_jax(tmp_path):
+    script = "import sys, gaitjax; gaitjax.prepare('synthetic/gei', people=1, data_dir='.')"
+    assert python(script + "; print('jax' in sys.modules)", cwd=tmp_path) == "False\n"

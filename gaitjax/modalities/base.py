@@ -1,21 +1,29 @@
-"""All that the rest of gaitjax may ask about a kind of walk."""
+"""All that the rest of gaitjax may ask about a kind of walk.
+
+Only the methods that need JAX import it, as that would add a second to every `prepare`.
+"""
+
+from __future__ import annotations
 
 import abc
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
-import chex
 import numpy as np
-from jaxtyping import Array, Float, Int, PRNGKeyArray
+from jaxtyping import Float, Int
 
 from gaitjax.data.walk import CASIA_B_CAMERA, Camera, Walk
 from gaitjax.errors import GaitjaxError
+
+if TYPE_CHECKING:
+    from jaxtyping import Array, PRNGKeyArray
+
+    Rows = Callable[[PRNGKeyArray, Int[Array, " batch"]], Int[Array, "batch ..."]]
 
 # What an input holds: `PoseWalk`s, one image, a sequence of masks, or the path of a video.
 Source = Literal["poses", "image", "silhouettes", "video"]
 # A config's `clips` or `test`.
 Settings = Mapping[str, Any]
-Rows = Callable[[PRNGKeyArray, Int[Array, " batch"]], Int[Array, "batch ..."]]
 
 
 class Reading(NamedTuple):
@@ -40,8 +48,11 @@ class Modality(abc.ABC):
     has_clips: ClassVar[bool]
     # What it reads from a config's `test`.
     test_fields: ClassVar[tuple[str, ...]]
-    # `augment(key, example, **settings)` changes one input at random.
-    augment: ClassVar[Callable[..., Array]]
+
+    @property
+    @abc.abstractmethod
+    def augment(self) -> Callable[..., Array]:
+        """`augment(key, example, **settings)` changes one input at random."""
 
     @abc.abstractmethod
     def synthetic(self, person: int, condition: str, walk: int, view: int) -> Walk: ...
@@ -72,6 +83,8 @@ class Modality(abc.ABC):
 
     def checked(self, inputs: Any) -> Float[np.ndarray, "walks ..."]:
         """A caller's examples as a model's inputs, or an error that says what they must be."""
+        import chex
+
         inputs, (shape, _) = np.asarray(inputs), next(iter(self.features.values()))
         try:
             chex.assert_shape(inputs, (None, *shape))

@@ -1,18 +1,24 @@
 """Walks as gait energy images."""
 
-from collections.abc import Iterable, Sequence
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Float
 
 from gaitjax.data import synthetic
 from gaitjax.data.gei import gait_energy_image, ready_made_gei
 from gaitjax.data.walk import GEI_SIZE, Camera, GeiWalk
 from gaitjax.errors import GaitjaxError
-from gaitjax.modalities.base import Modality, Reading, Rows, Settings
-from gaitjax.sampling.gei_augmentation import augment_gei, to_unit_range
+from gaitjax.modalities.base import Modality, Reading, Settings
+
+if TYPE_CHECKING:
+    from jaxtyping import Array
+
+    from gaitjax.modalities.base import Rows
 
 
 def _from_silhouettes(name: str, frames: Iterable[np.ndarray], how: Reading) -> list[GeiWalk]:
@@ -37,8 +43,13 @@ class Geis(Modality):
     features: ClassVar = {"gei": ((GEI_SIZE, GEI_SIZE), np.uint8)}
     has_clips = False
     test_fields = ("mirror",)
-    augment = staticmethod(augment_gei)
     synthetic = staticmethod(synthetic.gei_walk)
+
+    @property
+    def augment(self) -> Callable[..., Array]:
+        from gaitjax.sampling.gei_augmentation import augment_gei
+
+        return augment_gei
 
     def restored(self, name: str, values: np.ndarray, camera: Camera | None) -> GeiWalk:
         return GeiWalk(name, values)
@@ -52,7 +63,7 @@ class Geis(Modality):
         return np.stack(walks) if alike else np.concatenate([self.checked([w]) for w in walks])
 
     def as_input(self, examples: Array) -> Float[Array, "batch 64 64"]:
-        return to_unit_range(examples)
+        return examples.astype(np.float32) / 255
 
     def checked(self, inputs: Any) -> Float[np.ndarray, "walks 64 64"]:
         """Whole numbers are grey levels up to 255. Others go from 0 to 1."""

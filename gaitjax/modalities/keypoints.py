@@ -1,20 +1,22 @@
 """Walks as sequences of COCO-17 keypoints."""
 
-import functools
-from collections.abc import Sequence
-from pathlib import Path
-from typing import Any, ClassVar
+from __future__ import annotations
 
-import jax
-import jax.numpy as jnp
+import functools
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
 import numpy as np
-from jaxtyping import Array, Int, PRNGKeyArray
 
 from gaitjax.data import skeleton, synthetic
 from gaitjax.data.walk import Camera, PoseWalk
-from gaitjax.modalities.base import Modality, Reading, Rows, Settings
-from gaitjax.sampling.clip_augmentation import augment_clip
-from gaitjax.sampling.frames import choose_frames, clips_for_testing
+from gaitjax.modalities.base import Modality, Reading, Settings
+
+if TYPE_CHECKING:
+    from jaxtyping import Array
+
+    from gaitjax.modalities.base import Rows
 
 
 def _from_video(name: str, path: Path, reading: Reading) -> list[PoseWalk]:
@@ -35,8 +37,13 @@ class Keypoints(Modality):
     }
     has_clips = True
     test_fields = ("frames", "sampling", "reversal")
-    augment = staticmethod(augment_clip)
     synthetic = staticmethod(synthetic.keypoint_walk)
+
+    @property
+    def augment(self) -> Callable[..., Array]:
+        from gaitjax.sampling.clip_augmentation import augment_clip
+
+        return augment_clip
 
     def stored(self, walk: PoseWalk) -> dict[str, Any]:
         frames = np.asarray(walk.frames, np.int64)
@@ -46,17 +53,15 @@ class Keypoints(Modality):
         return PoseWalk(name, values, np.arange(len(values)), camera)
 
     def for_training(self, walks: Sequence[np.ndarray], clips: Settings) -> tuple[np.ndarray, Rows]:
+        from gaitjax.sampling.frames import clips_for_training
+
         lengths = np.array([len(walk) for walk in walks])
-        choose = functools.partial(choose_frames, clips["sampling"], count=clips["frames"])
-
-        def rows(key: PRNGKeyArray, chosen: Int[Array, " batch"]) -> Int[Array, "batch frames"]:
-            keys = jax.random.split(key, len(chosen))
-            frames = jax.vmap(choose)(keys, jnp.asarray(lengths)[chosen])
-            return jnp.asarray(np.cumsum(lengths) - lengths)[chosen, None] + frames
-
+        rows = functools.partial(clips_for_training, lengths, clips["sampling"], clips["frames"])
         return np.concatenate(walks), rows
 
     def for_testing(self, walks: Sequence[np.ndarray], test: Settings) -> np.ndarray:
+        from gaitjax.sampling.frames import clips_for_testing
+
         return clips_for_testing(walks, test["sampling"], test["frames"])
 
     def test_views(self, batch: Array, test: Settings) -> list[Array]:

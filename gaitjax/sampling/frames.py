@@ -52,6 +52,15 @@ def choose_frames(sampling: str, key: PRNGKeyArray, length: Length, count: int) 
     return SAMPLINGS[sampling](key, jnp.maximum(length, count), count) % length
 
 
+def clips_for_training(
+    lengths: Int[np.ndarray, " all"], sampling: str, count: int, key: PRNGKeyArray, walks: Array
+) -> Int[Array, "walks count"]:
+    """A clip of each of `walks`, as places among all walks' frames laid end to end."""
+    choose = functools.partial(choose_frames, sampling, count=count)
+    frames = jax.vmap(choose)(jax.random.split(key, len(walks)), jnp.asarray(lengths)[walks])
+    return jnp.asarray(np.cumsum(lengths) - lengths)[walks, None] + frames
+
+
 @functools.partial(jax.jit, static_argnums=(0, 1))
 def _seeded(
     sampling: str, count: int, seeds_and_lengths: Int[Array, "walks 2"]

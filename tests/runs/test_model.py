@@ -12,11 +12,13 @@ GEI = synthetic.gei_walk(1, "nm", 1, 90).gei
 
 def test_geis_from_0_to_1_and_grey_levels_give_the_same_embedding():
     model = gaitjax.load_model("gei_best", overrides={"test.mirror": False})
-    wanted = model.network.apply(model.variables, GEI[None] / np.float32(255)).reshape(1, -1)
-    for geis in (GEI[None], GEI[None] / 255, GEI[None].astype(int)):
+    wanted = model.apply(GEI[None])
+    for geis in (GEI[None] / 255, GEI[None].astype(int)):
         np.testing.assert_allclose(model.apply(geis), wanted, atol=1e-5)
     mixed = model.embed([GeiWalk("a", GEI), GeiWalk("b", GEI / 255)])
     np.testing.assert_allclose(mixed, wanted.repeat(2, 0), atol=1e-5)
+    plain = model.network.apply(model.variables, GEI[None] / np.float32(255))
+    np.testing.assert_allclose(plain.reshape(1, -1), wanted, atol=1e-5)
 
 
 @pytest.mark.parametrize(

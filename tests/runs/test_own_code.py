@@ -37,6 +37,7 @@ Path({marker!r}).touch()
 
 class Net(nn.Module):
     gain: float = 1.0
+    dtype: object = None
 
     @nn.compact
     def __call__(self, geis):
