@@ -179,17 +179,20 @@ def relu(x: Array) -> Array:
 relu.defjvps(lambda change, result, _: jnp.where(result > 0, device.kept(change), 0))
 
 
+def _formula(function: Callable[[Array], Any], shape: jax.ShapeDtypeStruct) -> str:
+    return str(jax.make_jaxpr(lambda x, dx: jax.jvp(function, [x], [dx]))(shape, shape))
+
+
+_formula_of_relu = functools.lru_cache(functools.partial(_formula, jax.nn.relu))
+
+
 def _relu(program: Program, operation: Operation) -> Array | None:
     """JAX's own ReLU is known by its formula and its derivative's, not by its name."""
     x = operation.invars[0]
     if len(operation.invars) > 1 or not _is_activation(x):
         return None
-
-    def formula(function: Callable[[Array], Any]) -> str:
-        shape = jax.ShapeDtypeStruct(x.aval.shape, x.aval.dtype)
-        return str(jax.make_jaxpr(lambda x, dx: jax.jvp(function, [x], [dx]))(shape, shape))
-
-    same = formula(functools.partial(plainly, operation)) == formula(jax.nn.relu)
+    shape = jax.ShapeDtypeStruct(x.aval.shape, x.aval.dtype)
+    same = _formula(functools.partial(plainly, operation), shape) == _formula_of_relu(shape)
     return relu(program.array(x)) if same else None
 
 
