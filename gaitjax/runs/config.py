@@ -22,15 +22,16 @@ from gaitjax.runs.own_code import OwnCode
 
 ConfigSource: TypeAlias = str | Path | ConfigDict
 # How the paths begin of the fields that take a name or the user's own code.
-_PARTS: tuple[str, ...] = (
+_PARTS = (
     "task",
     "model.name",
     "model.block",
     "model.norm.",
     "loss.name",
     "augment.name",
+    "optimizer.name",
+    "optimizer.schedule",
 )
-_PARTS += ("optimizer.name", "optimizer.schedule")
 
 
 class NoSuchField(GaitjaxError):

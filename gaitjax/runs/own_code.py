@@ -21,6 +21,7 @@ from ml_collections import ConfigDict
 from gaitjax.errors import GaitjaxError
 
 CONFIG_FILE, MODULES_FOLDER = "config.py", "own_code"
+CONFIG_MODULE = "gaitjax_config"
 # Never the user's code, even where they are installed from a clone.
 _LIBRARIES = ("gaitjax", "jax", "jaxlib", "flax", "optax", "chex", "orbax", "ml_collections")
 
@@ -62,7 +63,7 @@ class OwnCode:
         is_kept = file.name == CONFIG_FILE and self.file.with_name("run.json").is_file()
         self._kept = [str(self.file.with_name(MODULES_FOLDER))] if is_kept else []
         self._added = [str(folder.resolve()) for folder in beside]
-        self._main = types.ModuleType("gaitjax_config")
+        self._main = types.ModuleType(CONFIG_MODULE)
         self._main.__file__ = str(self.file)
         self._importing, self._at_first = False, set[str]()
 

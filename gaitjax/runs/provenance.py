@@ -14,7 +14,7 @@ from gaitjax.io.storage import atomic_write, read_json, write_json
 from gaitjax.runs.code_digests import Digest, is_users, patches, training_digest
 from gaitjax.runs.config import ConfigSource, Loaded, flatten, open_config
 from gaitjax.runs.folder import RunFolder, RunRecord
-from gaitjax.runs.own_code import CONFIG_FILE, OwnCode, kept_name
+from gaitjax.runs.own_code import CONFIG_FILE, CONFIG_MODULE, OwnCode, kept_name
 from gaitjax.runs.stored_config import CODE, code_fields, stored_form
 
 Sources = dict[str, bytes]
@@ -27,11 +27,12 @@ def describe(loaded: Loaded) -> tuple[dict[str, Any], Sources]:
     if loaded.code and pieces:
         pieces |= {f"module {name}": m for name, m in loaded.code.late_modules.items()}
     digests = {place: Digest(piece) for place, piece in pieces.items()}
-    if loaded.code:
-        sources = loaded.code.sources if pieces else {}
-    else:
-        files = {name: file for digest in digests.values() for name, file in digest.files.items()}
-        sources = {kept_name(name, file): Path(file).read_bytes() for name, file in files.items()}
+    files = {name: file for digest in digests.values() for name, file in digest.files.items()}
+    sources = loaded.code.sources if loaded.code and pieces else {}
+    # Code can also come from the caller's own modules, beside a config file or without one.
+    for name, file in files.items():
+        if name != CONFIG_MODULE and kept_name(name, file) not in sources:
+            sources = sources | {kept_name(name, file): Path(file).read_bytes()}
     return {
         "own": {place: digest.hex for place, digest in digests.items()},
         "arguments": loaded.code.arguments if loaded.code else [],

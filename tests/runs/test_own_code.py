@@ -174,6 +174,13 @@ def test_code_from_a_script_is_kept_and_must_be_given_again(tiny, tmp_path):
         gaitjax.load_model(tmp_path)
 
 
+def test_code_from_a_script_is_kept_beside_a_config_files(files):
+    gaitjax.train(files / "mine.py", files / "run", {"augment.name": lambda key, image: image})
+    kept = {file.name for file in (files / "run").rglob("*.py")}
+    assert kept == {"config.py", "neighbour.py", "activations.py", "test_own_code.py"}
+    assert gaitjax.load_model(files / "run").step == 4
+
+
 def test_an_edit_of_gaitjaxs_own_layer_is_noticed_unless_it_changes_nothing(trained, monkeypatch):
     run, plain = trained("gei_best"), BatchNorm.__call__
     monkeypatch.setattr(BatchNorm, "__call__", nn.compact(lambda self, x: plain(self, x + 0)))
