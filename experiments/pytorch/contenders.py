@@ -36,7 +36,7 @@ Work = Callable[[int], object]
 def _random_walks(kind: Kind, frames: int) -> Dataset:
     random, number = np.random.default_rng(0), np.arange(_WALKS)
     shape = (_WALKS, *MODALITIES[kind].example({"frames": frames}).shape[1:])
-    _, dtype = next(iter(MODALITIES[kind].features.values()))
+    dtype = MODALITIES[kind].main_feature.dtype
     arrays = list((256 * random.random(shape, np.float32)).astype(dtype))
     names, people, normal = (
         number.astype(str),

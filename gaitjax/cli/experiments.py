@@ -39,7 +39,9 @@ def sweep(arguments: argparse.Namespace) -> None:
 
 
 def _show(page: Path) -> None:
-    print((page.with_name(f"{page.stem}_tables") / "tables.md").read_text(encoding="utf-8"))
+    from gaitjax.reporting.page import tables_folder
+
+    print((tables_folder(page) / "tables.md").read_text(encoding="utf-8"))
     print(f"Wrote {page}")
 
 

@@ -52,7 +52,7 @@ def _read(version: Path, name: str, kind: Kind) -> Dataset:
     def numbers(feature: str) -> np.ndarray:
         return np.array([example[feature] for example in examples])
 
-    main, (sizes, dtype) = next(iter(MODALITIES[kind].features.items()))
+    main, sizes, dtype = MODALITIES[kind].main_feature
     shape = [size or -1 for size in sizes]
     return Dataset(
         name=name,

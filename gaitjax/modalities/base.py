@@ -35,6 +35,12 @@ class Reading(NamedTuple):
     fps: float = CASIA_B_CAMERA.fps
 
 
+class Feature(NamedTuple):
+    name: str
+    shape: tuple[int | None, ...]
+    dtype: type
+
+
 class Modality(abc.ABC):
     walk_type: ClassVar[type[Walk]]
     # For messages and captions: the files that it is made from, and what `draw` shows.
@@ -50,6 +56,11 @@ class Modality(abc.ABC):
     test_fields: ClassVar[tuple[str, ...]]
 
     @property
+    def main_feature(self) -> Feature:
+        name = next(iter(self.features))
+        return Feature(name, *self.features[name])
+
+    @property
     @abc.abstractmethod
     def augment(self) -> Callable[..., Array]:
         """`augment(key, example, **settings)` changes one input at random."""
@@ -59,14 +70,14 @@ class Modality(abc.ABC):
 
     def stored(self, walk: Any) -> dict[str, Any]:
         """A value for each of `features`."""
-        return {next(iter(self.features)): walk.values}
+        return {self.main_feature.name: walk.values}
 
     @abc.abstractmethod
     def restored(self, name: str, values: np.ndarray, camera: Camera | None) -> Walk: ...
 
     def example(self, clips: Settings) -> Float[np.ndarray, "2 ..."]:
         """A batch of zeros, in the shape of a model's input."""
-        shape, _ = next(iter(self.features.values()))
+        shape = self.main_feature.shape
         return np.zeros((2, *(size or clips["frames"] for size in shape)), np.float32)
 
     @abc.abstractmethod
@@ -85,7 +96,7 @@ class Modality(abc.ABC):
         """A caller's examples as a model's inputs, or an error that says what they must be."""
         import chex
 
-        inputs, (shape, _) = np.asarray(inputs), next(iter(self.features.values()))
+        inputs, shape = np.asarray(inputs), self.main_feature.shape
         try:
             chex.assert_shape(inputs, (None, *shape))
         except AssertionError:
