@@ -41,3 +41,25 @@ def metric_learning_config(*, steps: int, batch_size: int) -> ConfigDict:
     config.optimizer.second_phase_share = 0.0
     config.optimizer.second_phase_learning_rate = 0.0
     return config
+
+
+def opengait_config(*, steps: int, norm: str, sampling: str) -> ConfigDict:
+    """What OpenGait's recipes for CASIA-B share: 8 people × 16 walks × 30 frames, and SGD."""
+    config = run_config(task="triplet", steps=steps, batch_size=128, protocol="74/50")
+    config.kind = "silhouettes"
+    # After a block's first and its second convolution: "none", or as in gaitgraph.
+    norms = ConfigDict(dict.fromkeys(("middle", "up"), norm), type_safe=False)
+    config.model = ConfigDict({"norm": norms, "groups": 32, "group_epsilon": 1e-8})
+    config.clips = ConfigDict({"frames": 30, "sampling": sampling})
+    # With "whole", `frames` limits a walk to its first ones, unless it is 0.
+    config.test = ConfigDict({"frames": 0, "sampling": "whole", "mirror": False})
+    config.test.distance = "parts"
+    config.augment = ConfigDict({"name": part("standard"), "rotation": 10.0})
+    config.augment.rotation_probability = config.augment.erase_probability = 0.0
+    config.augment.mirror_probability = 0.0
+    config.loss = ConfigDict({"name": part("strips"), "margin": 0.2})
+    config.loss.update(walks_per_person=16, walk_choice="distinct")
+    config.loss.update(softmax_scale=16.0, softmax_weight=0.0)
+    config.optimizer = ConfigDict({"name": part("sgd"), "schedule": part("stepped")})
+    config.optimizer.update(learning_rate=0.1, momentum=0.9, weight_decay=5e-4)
+    return config

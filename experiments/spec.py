@@ -47,6 +47,10 @@ class Means(Table):
     """Rank-1 means. Published: (cross-view, identical view) for each probe set."""
 
 
+class Pooled(Table):
+    """Ranks, mAP and mINP against one gallery."""
+
+
 class PerView(Table):
     """Cross-view rank-1 by probe view. Published: one figure per view, then their mean."""
 

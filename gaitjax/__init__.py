@@ -19,6 +19,7 @@ _HOMES = {
     "evaluate": "workflows.evaluation",
     "sweep": "workflows.sweeping",
     "score": "workflows.scoring",
+    "submit": "workflows.submitting",
     "format_results": "evaluation.text",
     "import_torch": "runs",
     "load_model": "runs",

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from gaitjax.data.pixels import Content, content_of, to_8_bits
-from gaitjax.data.walk import Camera, Kind, Skipped, Walk, check_frames
+from gaitjax.data.walk import GEI_SIZE, Camera, Kind, Skipped, Walk, check_frames
 from gaitjax.errors import GaitjaxError
 from gaitjax.io.arrays import holds_poses, images_in, poses_in, read_array
 from gaitjax.io.camera_notes import with_recorded_cameras
@@ -36,25 +36,35 @@ def read_walks(
 
     Args:
         inputs: a path that does not exist is an error; a file that cannot be used is skipped.
-        kind: what the model takes. Videos become either, and silhouettes become GEIs.
+        kind: what the model takes. Videos become any kind, and silhouettes also GEIs.
         cycles: average silhouettes over whole gait cycles, in place of the whole walk.
         backend: the pose estimator for videos.
     """
-    reader = Reader(kind, Reading(cycles, backend=backend))
-    walks: list[Walk] = []
-    skipped: list[Skipped] = []
+    found = list(read_in_turn(inputs, kind, Reading(cycles, backend=backend)))
+    return [w for walks, _ in found for w in walks], [s for _, skipped in found for s in skipped]
+
+
+def read_in_turn(inputs: Sequence[str | Path], kind: Kind, reading: Reading) -> Iterator[Found]:
+    """The same, one recording at a time, for more walks than memory holds."""
+    reader, names, short = Reader(kind, reading), Counter[str](), list[str]()
     with tempfile.TemporaryDirectory(prefix="gaitjax-") as scratch:
         recordings = find_recordings(inputs, Path(scratch))
         if inputs and not recordings:
             raise reader.nothing_in(", ".join(map(str, inputs)))
         for recording in progress(recordings, "Reading", unit=" files"):
-            found, failed = reader.read(recording)
-            walks += found
-            skipped += as_in_archives(failed, Path(scratch))
-    _warn_of_short_walks(walks)
-    if repeated := [name for name, n in Counter(walk.name for walk in walks).items() if n > 1]:
+            walks, failed = reader.read(recording)
+            names.update(walk.name for walk in walks)
+            short += [walk.name for walk in walks if 0 < walk.frame_count < _FEW_FRAMES]
+            yield walks, as_in_archives(failed, Path(scratch))
+    if short:
+        logger.warning(
+            "%d of the walks, such as %s, have under %d frames: too few to show a gait.",
+            len(short),
+            short[0],
+            _FEW_FRAMES,
+        )
+    if repeated := [name for name, count in names.items() if count > 1]:
         logger.warning("Several walks are named %s. They are in the inputs' order.", repeated[0])
-    return walks, skipped
 
 
 @dataclass(frozen=True)
@@ -122,11 +132,15 @@ class Reader:
         if len(images) == 1 and content == "gei" and self.takes("image"):
             return self._make("image", name, to_8_bits(images[0]))
         if content in ("gei", "photo"):
+            self._require("image", recording, "holds grey images, which are not silhouettes")
             raise GaitjaxError(
                 f"{recording.path} holds {len(images)} grey images, which are not silhouettes. "
                 "Save one GEI, or one walk's silhouettes, per file."
             )
-        return self._make("silhouettes", name, iter(images))
+        # OpenGait's own files reach a model as they reach it there. GREW's are not centred.
+        as_supplied = recording.path.suffix == ".pkl" and images.shape[1:] == (GEI_SIZE, GEI_SIZE)
+        reader = replace(self, reading=self.reading._replace(as_supplied=as_supplied))
+        return reader._make("silhouettes", name, iter(images))
 
     def _images(self, recording: Recording) -> Found:
         files = recording.files
@@ -139,7 +153,8 @@ class Reader:
         if content == "photo" and len(files) > 1:
             return self._video(recording), []
         source: Source = "image" if content in ("gei", "photo") else "silhouettes"
-        self._require(source, recording, "holds silhouettes, GEIs or a single image")
+        shown = {"gei": "GEIs", "photo": "one photo"}.get(content, "silhouettes")
+        self._require(source, recording, f"holds {shown}")
         if source == "image":
             singles = (replace(recording, name=name_of(f), file_names=(f.name,)) for f in files)
             walks, failures = zip(*map(self.read, singles), strict=True)
@@ -183,14 +198,3 @@ def _readable(files: Sequence[Path], skipped: list[Skipped]) -> Iterator[np.ndar
             if len(skipped) == len(files):
                 raise
             yield np.zeros((1, 1), np.uint8)
-
-
-def _warn_of_short_walks(walks: Sequence[Walk]) -> None:
-    short = [walk.name for walk in walks if 0 < walk.frame_count < _FEW_FRAMES]
-    if short:
-        logger.warning(
-            "%d of the walks, such as %s, have under %d frames: too few to show a gait.",
-            len(short),
-            short[0],
-            _FEW_FRAMES,
-        )

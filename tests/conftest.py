@@ -1,6 +1,7 @@
 import functools
 import logging
 import os
+import tarfile
 from importlib import metadata
 from pathlib import Path
 
@@ -100,6 +101,15 @@ def shared():
     if not folder:
         pytest.skip("GAITJAX_TEST_DATA does not name the folder with the reference data")
     return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def casia_b_silhouettes(shared, tmp_path_factory):
+    """Sixty walks in OpenGait's layout."""
+    folder = tmp_path_factory.mktemp("casia_b_silhouettes")
+    with tarfile.open(shared / "data/casia_b_silhouettes.tar.xz") as archive:
+        archive.extractall(folder, filter="data")
+    return next(folder.rglob("001")).parent
 
 
 def pytest_runtest_setup(item):

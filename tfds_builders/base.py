@@ -3,6 +3,7 @@
 import abc
 import contextlib
 import itertools
+import pickle
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterator
@@ -12,12 +13,13 @@ from typing import Any, ClassVar
 
 import tensorflow_datasets as tfds
 from gaitjax.tfds_builders import beam
-from gaitjax.tfds_builders.options import Options, read_protocol
-from gaitjax.tfds_builders.records import Job, Record, RecordWriter, example, features
+from gaitjax.tfds_builders.options import Options
+from gaitjax.tfds_builders.records import Job, RecordWriter, example, features, rivalry
 from gaitjax.tfds_builders.summary import summary
 
 from gaitjax.data.walk import Kind, Skipped
 from gaitjax.errors import GaitjaxError
+from gaitjax.evaluation.choosing import read_protocol
 from gaitjax.inputs import Reader
 from gaitjax.io import tfds_files
 from gaitjax.io.recordings import as_in_archives
@@ -91,7 +93,8 @@ class WalkBuilder(tfds.core.GeneratorBasedBuilder, abc.ABC):
         super().download_and_prepare(download_config=config, **others)
 
     def _download_and_prepare(self, dl_manager: Any, download_config: Any) -> None:
-        draft, stated = Path(self.data_dir), read_protocol(self.protocol_file())
+        draft, file = Path(self.data_dir), self.protocol_file()
+        stated = read_protocol(Path(file).expanduser()) if file else None
         with contextlib.ExitStack() as stack:
             self.scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=draft)))
             self._skipped_here: list[Skipped] = []
@@ -104,7 +107,9 @@ class WalkBuilder(tfds.core.GeneratorBasedBuilder, abc.ABC):
                 "origin": self.options.origin(self.family),
                 "protocol": stated,
                 "cycles": self.options.cycles,
-                **summary(draft, self.info.splits.total_num_examples, stated),
+                **summary(
+                    draft, self.family, self.kind, self.info.splits.total_num_examples, stated
+                ),
                 "skipped": self.skipped,
             }
         tfds_files.write_metadata(draft, metadata)
@@ -167,23 +172,28 @@ class WalkBuilder(tfds.core.GeneratorBasedBuilder, abc.ABC):
         return [tfds.core.SplitInfo(_SPLIT, [len(sizes)], sum(sizes), template)]
 
     def _run_here(self, jobs: list[Job]) -> Iterator[tuple[str, dict[str, Any]]]:
-        by_name: dict[str, list[Record]] = defaultdict(list)
-        for job in progress(jobs, "Reading", unit=" recordings"):
-            for outcome in job():
-                if isinstance(outcome, Skipped):
-                    self._skipped_here.append(outcome)
-                else:
-                    by_name[outcome.walk.name].append(outcome)
-        kept = 0
-        for name in sorted(by_name):
-            result = example(self.kind, name, by_name.pop(name))
-            if isinstance(result, Skipped):
-                self._skipped_here.append(result)
-            else:
-                kept += 1
-                yield name, result
-        if not kept:
-            raise self._nothing_kept()
+        """A rival can come with the last job, so the examples wait on disk until all have run."""
+        contents: dict[str, dict[str, str]] = defaultdict(dict)
+        places: dict[str, int] = {}
+        with tempfile.TemporaryFile(dir=self.scratch) as waiting:
+            for job in progress(jobs, "Reading", unit=" recordings"):
+                for outcome in job():
+                    if isinstance(outcome, Skipped):
+                        self._skipped_here.append(outcome)
+                        continue
+                    values = example(self.kind, outcome)
+                    contents[values["name"]][outcome.origin] = values["content"]
+                    places.setdefault(values["name"], waiting.tell())
+                    pickle.dump(values, waiting)
+            for name in contents:
+                if skipped := rivalry(name, contents[name]):
+                    self._skipped_here.append(skipped)
+                    del places[name]
+            if not places:
+                raise self._nothing_kept()
+            for name in sorted(places):
+                waiting.seek(places[name])
+                yield name, pickle.load(waiting)
 
     def _nothing_kept(self) -> GaitjaxError:
         if not self.skipped:

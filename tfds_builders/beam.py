@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from gaitjax.tfds_builders.records import Job, Record, example
+from gaitjax.tfds_builders.records import Job, Record, example, rivalry
 from tensorflow_datasets.core import utils
 
 from gaitjax.data.walk import Kind, Skipped
@@ -82,11 +82,11 @@ def _merge(
     group: tuple[str, Iterable[Record]], kind: Kind, notes: Path
 ) -> Iterator[tuple[str, Any]]:
     name, records = group
-    result = example(kind, name, records)
-    if isinstance(result, Skipped):
-        _note(notes, "skipped", result)
+    found = {record.origin: example(kind, record) for record in records}
+    if skipped := rivalry(name, {origin: values["content"] for origin, values in found.items()}):
+        _note(notes, "skipped", skipped)
     else:
-        yield name, result
+        yield name, next(iter(found.values()))
 
 
 def _note(notes: Path, kind: str, value: Any) -> None:

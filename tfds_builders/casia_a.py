@@ -23,6 +23,7 @@ class CasiaA(WalkBuilder):
         "gei": f"GaitDatasetA-silh.zip from CASIA ({CASIA_PAGE}) or its unpacked folder, or "
         "CASIA-A's RGB frames.",
     }
+    SOURCES["silhouettes"] = SOURCES["gei"]
 
     def jobs(self) -> list[Job]:
         # Walks go both ways, and not in the same order for everyone.

@@ -24,6 +24,8 @@ class CasiaB(WalkBuilder):
         f"tree, or CASIA-B's videos ({CASIA_PAGE}).",
         "gei": f"GaitDatasetB-silh.zip from CASIA ({CASIA_PAGE}) or its unpacked folder, "
         "OpenGait's .pkl tree, a folder of ready-made GEIs, or CASIA-B's videos.",
+        "silhouettes": f"GaitDatasetB-silh.zip from CASIA ({CASIA_PAGE}) or its unpacked folder, "
+        "OpenGait's .pkl tree, or CASIA-B's videos.",
     }
 
     def jobs(self) -> list[Job]:

@@ -41,27 +41,33 @@ class Layout:
         yield from (self._by_own_name(walk, str(files[0])) for walk in walks)
 
     def _read(self, recording: Recording) -> Iterator[Record | Skipped]:
-        label = self.label_of(recording.name)
         origin = str(recording.path)
         # Numbered images may be GEIs with a label each. For other tables the reader has a reason.
         may_be_geis = recording.format == "images" and self.reader.takes("image")
-        if label is None and not may_be_geis and recording.format not in ("table", "unknown"):
-            yield self._unnamed(origin)
-            return
-        walks, skipped = self.reader.read(recording)
-        yield from skipped
-        if label:
-            walks = [walk.filmed_by(self.camera) for walk in walks]
-            yield from longest(recording.name, label, walks, origin)
-        else:
+        if label := self.label_of(recording.name):
+            yield from labelled_walk(self.reader, self.camera, recording, recording.name, label)
+        elif may_be_geis or recording.format in ("table", "unknown"):
+            walks, skipped = self.reader.read(recording)
+            yield from skipped
             yield from (self._by_own_name(walk, origin) for walk in walks)
+        else:
+            yield unnamed(origin, self.example)
 
     def _by_own_name(self, walk: Walk, origin: str) -> Record | Skipped:
         if label := self.label_of(walk.name):
             return Record(label, walk.filmed_by(self.camera), origin)
-        return self._unnamed(f"{walk.name} in {origin}")
+        return unnamed(f"{walk.name} in {origin}", self.example)
 
-    def _unnamed(self, name: str) -> Skipped:
-        return Skipped(
-            name, f"It is not named like {self.example}. Label other files with a custom manifest."
-        )
+
+def labelled_walk(
+    reader: Reader, camera: Camera | None, recording: Recording, name: str, label: Label
+) -> Iterator[Record | Skipped]:
+    walks, skipped = reader.read(recording)
+    yield from skipped
+    yield from longest(name, label, [w.filmed_by(camera) for w in walks], str(recording.path))
+
+
+def unnamed(name: str, example: str) -> Skipped:
+    return Skipped(
+        name, f"It is not named like {example}. Label other files with a custom manifest."
+    )

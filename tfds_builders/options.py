@@ -10,9 +10,6 @@ from typing import Any
 
 from gaitjax.data.walk import Camera, Kind
 from gaitjax.errors import GaitjaxError
-from gaitjax.evaluation.protocols import Protocol
-from gaitjax.io.limits import MAX_TEXT_BYTES, check_file
-from gaitjax.io.storage import read_json
 from gaitjax.modalities import MODALITIES
 
 
@@ -45,7 +42,7 @@ class Options:
             raise GaitjaxError(f"{self.source} does not exist. Check the path.")
         if self.people is not None and not (synthetic and 1 <= self.people <= 999):
             raise GaitjaxError("people is for the synthetic builders, and goes from 1 to 999.")
-        if self.cycles and (synthetic or "silhouettes" not in MODALITIES[kind].made_from):
+        if self.cycles and (synthetic or not MODALITIES[kind].averages_frames):
             raise GaitjaxError("cycles is for GEIs that are made from silhouettes. Leave it out.")
         if self.beam_workers < 0:
             raise GaitjaxError(
@@ -55,12 +52,3 @@ class Options:
             raise GaitjaxError(
                 f"A camera's width, height and fps are positive, not {tuple(self.camera)}."
             )
-
-
-def read_protocol(path: str | Path | None) -> dict[str, Any] | None:
-    if path is None:
-        return None
-    check_file(Path(path), MAX_TEXT_BYTES)
-    stated = read_json(Path(path))
-    Protocol.from_dict(stated, str(path))
-    return dict(stated)

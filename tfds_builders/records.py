@@ -1,7 +1,7 @@
 """A labelled walk as a TFDS record, and the jobs that make records."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -28,7 +28,7 @@ Job = Callable[[], Iterable[Record | Skipped]]
 
 
 class RecordWriter(ExampleWriter):
-    """Writes without compression, which would save keypoints little space and cost time."""
+    """Writes without compression: keypoints would gain little, and silhouettes come packed."""
 
     def write(self, path: Any, examples: Iterable[tuple[Any, bytes]]) -> None:
         writer = ArrayRecordWriter(os.fspath(path), "group_size:1,uncompressed")
@@ -45,11 +45,17 @@ def _or_os_error(operation: Callable[..., None], *arguments: bytes) -> None:
 
 
 def features(kind: Kind) -> tfds.features.FeaturesDict:
+    modality = MODALITIES[kind]
     # TFDS needs TensorFlow for its Image feature, and is slow with tensors that are not bytes.
     own = {
         name: tfds.features.Tensor(shape=shape, dtype=dtype, encoding="bytes") if shape else dtype
-        for name, (shape, dtype) in MODALITIES[kind].features.items()
+        for name, (shape, dtype) in modality.features.items()
     }
+    if modality.stays_on_disk:
+        note = f"Frames of {modality.main_feature.shape[1:]}, each compressed with zlib."
+        own[modality.main_feature.name] = tfds.features.Tensor(
+            shape=(None,), dtype=np.str_, doc=note
+        )
     return tfds.features.FeaturesDict(
         {
             **dict.fromkeys(("name", "person", "condition", "content"), np.str_),
@@ -59,14 +65,12 @@ def features(kind: Kind) -> tfds.features.FeaturesDict:
     )
 
 
-def example(kind: Kind, name: str, records: Iterable[Record]) -> dict[str, Any] | Skipped:
-    """The one example of all records with this name. Copies count once; rivals are refused."""
-    examples = {record.origin: _example(kind, record) for record in records}
-    first, *others = examples.values()
-    if any(other["content"] != first["content"] for other in others):
-        places = " and ".join(sorted(examples))
-        return Skipped(name, f"{places} hold different walks of this name. Keep one of them.")
-    return first
+def rivalry(name: str, contents: Mapping[str, str]) -> Skipped | None:
+    """`contents` has each origin's digest. Copies count once; different walks are refused."""
+    if len(set(contents.values())) == 1:
+        return None
+    places = " and ".join(sorted(contents))
+    return Skipped(name, f"{places} hold different walks of this name. Keep one of them.")
 
 
 def longest(name: str, label: Label, walks: list[Walk], origin: str) -> Iterator[Record | Skipped]:
@@ -78,7 +82,7 @@ def longest(name: str, label: Label, walks: list[Walk], origin: str) -> Iterator
         )
 
 
-def _example(kind: Kind, record: Record) -> dict[str, Any]:
+def example(kind: Kind, record: Record) -> dict[str, Any]:
     walk = record.walk.as_seen_by(CASIA_B_CAMERA)
     return {
         "name": walk.name,

@@ -34,6 +34,7 @@ LIMITS = {
 # Rounding switches some ReLUs, so float32 gradients are off by 1e-2 or more in PyTorch too. Their
 # limit is at least this many times PyTorch's own error on the same weights.
 ROUNDING_MARGIN = 4
+_WITH_TWINS = ("resgcn", "generator", "gaitset", "gaitpart", "gaitbase")
 
 
 class Comparison(NamedTuple):
@@ -69,11 +70,11 @@ def compare_torch(
     if export:
         check_replaceable(Path(export).expanduser(), "compare-torch")
     import torch
-    from gaitjax.experiments.pytorch import twins, weights
+    from gaitjax.experiments.pytorch import silhouette_twins, twins, weights
 
     config, variables = _model(str(model), {**(overrides or {}), "precision": "float32"})
-    is_resgcn = config.model.name == "resgcn"
-    twin = twins.ResGCN(config.model) if is_resgcn else twins.Generator(config.model.width)
+    makers: dict[str, Any] = {"resgcn": twins.ResGCN, **silhouette_twins.TWINS}
+    twin = makers.get(config.model.name, lambda model: twins.Generator(model.width))(config.model)
     weights.load_into(twin, variables)
     if export:
         with atomic_write(Path(export).expanduser()) as file:
@@ -94,7 +95,7 @@ def compare_torch(
         found = (
             outputs,
             output.detach().numpy(),
-            weights.to_flax(module.state_dict(), variables)["batch_stats"],
+            weights.to_flax(module.state_dict(), variables).get("batch_stats"),
             weights.to_flax(gradients, {"params": variables["params"]})["params"],
         )
         return dict(zip(LIMITS, found, strict=True))
@@ -105,15 +106,16 @@ def compare_torch(
             variables["params"],
             has_aux=True,
         )
-        found = (kernels.fast(network.apply)(variables, inputs), output, moved["batch_stats"])
+        found = (kernels.fast(network.apply)(variables, inputs), output, moved.get("batch_stats"))
         return dict(zip(LIMITS, (*found, *pull_back(weighting.astype(np.float32))), strict=True))
 
     with jax.default_matmul_precision("highest"):
         ours = kernels.compiled(in_jax)(variables)
     theirs = in_pytorch(torch.float64)
     rounding = relative_difference(in_pytorch(torch.float32)["gradients"], theirs["gradients"])
+    compared = [name for name in LIMITS if theirs[name] is not None]
     return Comparison(
-        {name: relative_difference(ours[name], theirs[name]) for name in LIMITS},
+        {name: relative_difference(ours[name], theirs[name]) for name in compared},
         LIMITS | {"gradients": max(LIMITS["gradients"], ROUNDING_MARGIN * rounding)},
     )
 
@@ -128,9 +130,10 @@ def _model(name: str, overrides: Mapping[str, Any]) -> tuple[ConfigDict, Variabl
     loaded = None if is_config else load_model(name, overrides=overrides)
     config = loaded.config if loaded else load_config(name, overrides)
     check_config(config)
-    if config.model.name not in ("resgcn", "generator") or code_fields(stored_form(config.model)):
+    if config.model.name not in _WITH_TWINS or code_fields(stored_form(config.model)):
         raise GaitjaxError(
-            f"{name} has no PyTorch twin. ResGCN with built-in normalisations and the GANs do."
+            f"{name} has no PyTorch twin. ResGCN, GaitSet, GaitPart and GaitBase with built-in "
+            "normalisations do, and so do the GANs."
         )
     if loaded:
         return config, loaded.variables
@@ -151,5 +154,7 @@ def _model(name: str, overrides: Mapping[str, Any]) -> tuple[ConfigDict, Variabl
 
 def _walks(config: ConfigDict) -> Any:
     modality, shape = MODALITIES[input_kind(config)], example_input(config).shape[1:]
-    walks = [modality.synthetic(person, "nm", 1, 18 * person) for person in range(1, 9)]
+    # PyTorch is slow with many images in float64.
+    count, shape = (2, (6, *shape[1:])) if modality.stays_on_disk else (8, shape)
+    walks = [modality.synthetic(person, "nm", 1, 18 * person) for person in range(1, count + 1)]
     return np.asarray(modality.as_input(jnp.stack([np.resize(w.values, shape) for w in walks])))

@@ -23,7 +23,7 @@ def normalisation(kind: str, groups: int, epsilon: float) -> Norm:
             max(g for g in range(1, limit + 1) if channels % g == 0), channels, epsilon
         )
 
-    return nn.BatchNorm2d if kind == "batch" else grouped
+    return {"batch": nn.BatchNorm2d, "none": nn.Identity}.get(kind, grouped)
 
 
 class Pointwise(nn.Conv2d):

@@ -35,7 +35,8 @@ def register(commands: Any) -> None:
     parser.add_argument(
         "builder",
         metavar="BUILDER",
-        help="casia_b, casia_a, custom or synthetic; /keypoints or /gei",
+        help="casia_b, casia_a, oumvlp, gait3d, grew, ccpg, sustech1k, custom or synthetic; "
+        "then /keypoints, /gei or /silhouettes",
     )
     parser.add_argument(
         "source", metavar="SOURCE", nargs="?", help="file, folder, archive or manifest"
@@ -43,7 +44,7 @@ def register(commands: Any) -> None:
     parser.add_argument("--name", help="store it under this name: for other data in a CASIA layout")
     add_data_dir(parser)
     parser.add_argument("--replace", action="store_true", help="a dataset from another source")
-    parser.add_argument("--protocol", metavar="FILE.json", help="states the gallery and the probes")
+    parser.add_argument("--protocol", metavar="FILE.json", help="a protocol, or a partition file")
     parser.add_argument("--cycles", action="store_true", help="average GEIs over whole gait cycles")
     parser.add_argument("--backend", default="mediapipe", help="the pose estimator for videos")
     parser.add_argument(

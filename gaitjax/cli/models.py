@@ -45,6 +45,12 @@ def score(arguments: argparse.Namespace) -> None:
     _show(gaitjax.score(arguments.file, arguments.protocol), arguments.json)
 
 
+def submit(arguments: argparse.Namespace) -> None:
+    """Write the file that GREW's organisers score."""
+    options = {"config": arguments.config, "data_dir": arguments.data_dir}
+    print(f"Wrote {gaitjax.submit(arguments.model, arguments.out, arguments.dataset, **options)}")
+
+
 def _step(text: str) -> int | str:
     return int(text) if text.isdecimal() else text
 
@@ -57,7 +63,7 @@ def _show(results: dict[str, Any], as_json: bool) -> None:
 
 
 def import_torch(arguments: argparse.Namespace) -> None:
-    """Make a run folder from a GaitGraph checkpoint, without PyTorch."""
+    """Make a run folder from a GaitGraph, GaitSet or OpenGait checkpoint, without PyTorch."""
     print(
         f"Imported {arguments.file} into {gaitjax.import_torch(arguments.file, arguments.workdir)}"
     )
@@ -113,8 +119,15 @@ def register(commands: Any) -> None:
     parser.add_argument("--protocol", metavar="NAME_OR_FILE", help="default: by the names' layout")
     parser.add_argument("--json", action="store_true")
 
+    parser = add_command(commands, "submit", submit)
+    add_model(parser)
+    parser.add_argument("--out", required=True, metavar="FILE.csv")
+    parser.add_argument("--dataset", default="grew", metavar="NAME", help="default: grew")
+    parser.add_argument("--config", metavar="FILE.py", help="for a run that has code of its own")
+    add_data_dir(parser)
+
     parser = add_command(commands, "import-torch", import_torch, computes=False)
-    parser.add_argument("file", metavar="FILE.pth")
+    parser.add_argument("file", metavar="FILE")
     parser.add_argument("--workdir", required=True, metavar="DIR")
 
     parser = add_command(commands, "embed", embed)

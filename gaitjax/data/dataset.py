@@ -1,5 +1,7 @@
-"""A prepared dataset, in memory."""
+"""A prepared dataset: its labels in memory, and its walks there or on disk."""
 
+import abc
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
@@ -32,13 +34,26 @@ class Labels:
         """A walk of unknown length, such as a ready-made GEI, passes."""
         return (self.frame_count == 0) | (self.frame_count >= min_frames)
 
-    def select(self, keep: Bool[np.ndarray, " walks"]) -> "Labels":
+    def select(self, keep: Bool[np.ndarray, " walks"] | Int[np.ndarray, " kept"]) -> "Labels":
         return Labels(*(getattr(self, field.name)[keep] for field in fields(self)))
+
+
+class OnDisk(Sequence[np.ndarray]):
+    """Walks that are read when they are asked for."""
+
+    lengths: Int[np.ndarray, " walks"]
+
+    @abc.abstractmethod
+    def select(self, walks: Int[np.ndarray, " chosen"]) -> "OnDisk": ...
+
+    @abc.abstractmethod
+    def frames(self, walk: int, numbers: Sequence[int]) -> Shaped[np.ndarray, "numbers ..."]:
+        """`self[walk][numbers]`, without unpacking the other frames."""
 
 
 @dataclass(frozen=True)
 class Dataset:
-    """Walks sorted by name. Each of `arrays` is float32 (frames, 17, 3) or uint8 (64, 64).
+    """Walks sorted by name. Each of `arrays` is a walk's `values`.
 
     `name` is what results call it; `builder` made it. `fingerprint` is a digest of all records.
     `camera` is that of the keypoints, if known. `protocol` is one that the user stated for it.
@@ -49,10 +64,11 @@ class Dataset:
     kind: Kind
     fingerprint: str
     labels: Labels
-    arrays: list[np.ndarray]
+    arrays: Sequence[np.ndarray]
     camera: Camera | None = None
     protocol: dict[str, Any] | None = None
 
     def select(self, keep: Bool[np.ndarray, " walks"]) -> "Dataset":
-        arrays = [self.arrays[index] for index in np.flatnonzero(keep)]
+        chosen, every = np.flatnonzero(keep), self.arrays
+        arrays = every.select(chosen) if isinstance(every, OnDisk) else [every[i] for i in chosen]
         return replace(self, labels=self.labels.select(keep), arrays=arrays)

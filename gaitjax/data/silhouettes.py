@@ -47,6 +47,8 @@ def is_aligned(frame: UInt8[np.ndarray, "height width"]) -> bool:
 
 def rescale(image: UInt8[np.ndarray, "height width"]) -> UInt8[np.ndarray, "64 64"]:
     """An aligned image of any size at 64 × 64, without cropping or centring it again."""
+    if image.shape == (GEI_SIZE, GEI_SIZE):
+        return image.copy()
     scaled = _to_standard_height(image)
     return _window(scaled, scaled.shape[1] // 2)
 

@@ -92,6 +92,22 @@ class GeiWalk(Walk):
         return self.gei
 
 
+@dataclass(frozen=True)
+class SilhouetteWalk(Walk):
+    """Aligned silhouettes, white on black, in time order at 25 frames a second. None is blank."""
+
+    name: str
+    silhouettes: UInt8[np.ndarray, "frames 64 64"]
+
+    @property
+    def frame_count(self) -> int:
+        return len(self.silhouettes)
+
+    @property
+    def values(self) -> UInt8[np.ndarray, "frames 64 64"]:
+        return self.silhouettes
+
+
 def check_frames(name: str, count: int) -> None:
     if count > MAX_FRAMES:
         raise GaitjaxError(f"{name} has more than {MAX_FRAMES:,} frames. Cut it into single walks.")

@@ -59,12 +59,13 @@ def prepare(
     """Builds a TFDS dataset from `source`, always afresh.
 
     Args:
-        builder: casia_b, casia_a, custom or synthetic, then /keypoints or /gei.
+        builder: casia_b, casia_a, oumvlp, gait3d, grew, ccpg, sustech1k, custom or synthetic;
+            then /keypoints, /gei or /silhouettes.
         source: a file, folder or archive; for custom, the manifest; for synthetic, nothing.
         name: stores it under another name, so that other data in a CASIA layout is not called so.
         data_dir: by default TFDS_DATA_DIR, else ~/tensorflow_datasets.
-        protocol: a JSON file that states gallery and probes; for custom, by default the
-            protocol.json beside the manifest.
+        protocol: a JSON file that states gallery and probes, or OpenGait's partition file; for
+            custom, by default the protocol.json beside the manifest.
         cycles: average silhouettes over whole gait cycles, in place of the whole walk.
         backend: the pose estimator for videos.
         camera: what filmed those pose files that do not say.

@@ -1,14 +1,16 @@
-"""From a dataset's name to its walks in memory."""
+"""From a dataset's name to its walks."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
-from gaitjax.data.dataset import Dataset, Labels
+from gaitjax.data.dataset import Dataset
 from gaitjax.data.walk import Camera, Kind
 from gaitjax.datasets.building import prepare, split_name
 from gaitjax.errors import GaitjaxError, NotPrepared
 from gaitjax.io import tfds_files
+from gaitjax.io.packed_walks import PackedWalks
 from gaitjax.io.storage import exclusive
 from gaitjax.modalities import MODALITIES
 
@@ -41,29 +43,27 @@ def load_dataset(
 
 
 def _read(version: Path, name: str, kind: Kind) -> Dataset:
-    metadata = tfds_files.read_metadata(version)
-    examples = sorted(tfds_files.read_examples(version), key=lambda example: example["name"])
-    if len(examples) != metadata["walks"]:
-        raise tfds_files.damaged(version)
-
-    def texts(feature: str) -> np.ndarray:
-        return np.array([example[feature].decode() for example in examples])
-
-    def numbers(feature: str) -> np.ndarray:
-        return np.array([example[feature] for example in examples])
-
-    main, sizes, dtype = MODALITIES[kind].main_feature
+    metadata, modality = tfds_files.read_metadata(version), MODALITIES[kind]
+    main, sizes, dtype = modality.main_feature
     shape = [size or -1 for size in sizes]
+    arrays: Sequence[np.ndarray]
+    if modality.stays_on_disk:
+        labels = tfds_files.read_labels(version)
+        order, blank = labels.name.argsort(), np.zeros(shape[1:], dtype)
+        arrays = PackedWalks(version, main, blank, order, labels.frame_count[order])
+    else:
+        if len(examples := list(tfds_files.read_examples(version))) != metadata["walks"]:
+            raise tfds_files.damaged(version)
+        labels = tfds_files.labels_of(examples)
+        order = labels.name.argsort()
+        arrays = [np.frombuffer(examples[index][main], dtype).reshape(shape) for index in order]
     return Dataset(
         name=name,
         builder=metadata["builder"],
         kind=kind,
         fingerprint=metadata["fingerprint"],
-        labels=Labels(
-            **{feature: texts(feature) for feature in ("name", "person", "condition", "content")},
-            **{feature: numbers(feature) for feature in ("walk", "view", "frame_count")},
-        ),
-        arrays=[np.frombuffer(example[main], dtype).reshape(shape) for example in examples],
+        labels=labels.select(order),
+        arrays=arrays,
         camera=Camera(*metadata["camera"]) if metadata["camera"] else None,
         protocol=metadata["protocol"],
     )

@@ -1,12 +1,13 @@
 """Scores of one probe set against a gallery. Every rate is in percent."""
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 
 from gaitjax.data.dataset import Labels
+from gaitjax.errors import GaitjaxError
+from gaitjax.evaluation.distances import to_gallery
 
 CMC_RANKS = 20
 ROC_FALSE_ACCEPTS = np.geomspace(1e-4, 1, 41)
@@ -16,8 +17,14 @@ _BLOCK_PAIRS = 500_000
 
 
 class Walks(NamedTuple):
-    embeddings: Float[np.ndarray, "walks *parts features"]
+    """The walks that `labels` describes are these `rows` of `embeddings`, which may be large."""
+
+    embeddings: Float[np.ndarray, "all_walks *parts features"]
+    rows: Int[np.ndarray, " walks"]
     labels: Labels
+
+    def vectors(self, chosen: Any) -> Float[np.ndarray, "chosen *parts features"]:
+        return self.embeddings[self.rows[chosen]].astype(np.float64)
 
 
 class _Matches(NamedTuple):
@@ -25,45 +32,27 @@ class _Matches(NamedTuple):
 
     rank: Float[np.ndarray, " probes"]
     average_precision: Float[np.ndarray, " probes"]
+    inverse_penalty: Float[np.ndarray, " probes"]
     genuine: Float[np.ndarray, "probes own_walks"]
     impostor: Float[np.ndarray, "sampled_probes gallery"]
 
 
-def _to_gallery(gallery: np.ndarray) -> Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]:
-    """For probes: what ranks the gallery, and what to add to compare different probes' rows."""
-    gallery_norms, scaled = np.square(gallery).sum(-1).T, -2 * np.moveaxis(gallery, 0, -1)
-
-    def squared(probes: Float[np.ndarray, "probes features"]) -> tuple[np.ndarray, np.ndarray]:
-        distances = probes @ scaled
-        distances += gallery_norms
-        return distances, np.square(probes).sum(1, keepdims=True)
-
-    def by_parts(probes: Float[np.ndarray, "probes parts _"]) -> tuple[np.ndarray, np.ndarray]:
-        total = np.zeros((len(probes), len(gallery)))
-        for part, kernel, norms in zip(probes.swapaxes(0, 1), scaled, gallery_norms, strict=True):
-            squares = part @ kernel + norms + np.square(part).sum(1, keepdims=True)
-            total += np.sqrt(squares.clip(min=0))
-        return total, np.zeros((len(probes), 1))
-
-    scaled = np.ascontiguousarray(scaled)
-    return squared if gallery.ndim == 2 else by_parts
-
-
 def _match(
-    probes: Float[np.ndarray, "probes *parts features"],
+    probes: Walks,
     own: Int[np.ndarray, "probes own_walks"],
     gallery: Float[np.ndarray, "gallery *parts features"],
     sample_every: int,
+    dropped: Bool[np.ndarray, "probes own_walks"] | bool = False,
 ) -> _Matches:
     """`own` lists the gallery rows of each probe's person, padded with -1."""
-    distances_from = _to_gallery(gallery)
+    distances_from, counted = to_gallery(gallery), (own >= 0) & np.logical_not(dropped)
     step = sample_every * max(_BLOCK_PAIRS // (len(gallery) * sample_every), 1)
     genuine, nearer, impostor = [], [], []
-    for start in range(0, len(probes), step):
-        block, columns = probes[start : start + step], own[start : start + step]
-        distances, norms = distances_from(block)
-        rows = np.broadcast_to(np.arange(len(block))[:, None], columns.shape)
-        to_own = np.sort(np.where(columns >= 0, distances[rows, columns], np.inf), axis=1)
+    for start in range(0, len(own), step):
+        block = slice(start, start + step)
+        (distances, norms), columns = distances_from(probes.vectors(block)), own[block]
+        rows = np.broadcast_to(np.arange(len(columns))[:, None], columns.shape)
+        to_own = np.sort(np.where(counted[block], distances[rows, columns], np.inf), axis=1)
         distances[rows[columns >= 0], columns[columns >= 0]] = np.inf
         # A tie counts against the probe, or collapsed embeddings would score 100.
         counts = [(distances <= limit[:, None]).sum(1, dtype=np.int32) for limit in to_own.T]
@@ -74,7 +63,8 @@ def _match(
     place = np.arange(1, own.shape[1] + 1)
     ranks = np.where(found, np.concatenate(nearer) + place, np.inf)
     precision = (place / ranks).sum(1) / np.maximum(found.sum(1), 1)
-    return _Matches(ranks[:, 0], precision, np.concatenate(genuine), np.concatenate(impostor))
+    penalty = found.sum(1) / ranks.max(1, where=found, initial=1)
+    return _Matches(ranks[:, 0], precision, penalty, *map(np.concatenate, (genuine, impostor)))
 
 
 def _own_rows(probe_people: np.ndarray, gallery_people: np.ndarray) -> Int[np.ndarray, "probes k"]:
@@ -124,7 +114,7 @@ def score_probes(gallery: Walks, probes: Walks) -> dict[str, Any]:
     for view in gallery_views:
         shown = gallery.labels.view == view
         own = _own_rows(probes.labels.person, gallery.labels.person[shown])
-        matches.append(_match(probes.embeddings, own, gallery.embeddings[shown], sample_every))
+        matches.append(_match(probes, own, gallery.vectors(shown), sample_every))
     ranks = np.stack([match.rank for match in matches])
 
     def table(values: Float[np.ndarray, "gallery_views probes"]) -> np.ndarray:
@@ -135,13 +125,6 @@ def score_probes(gallery: Walks, probes: Walks) -> dict[str, Any]:
     cmc = [table(ranks <= k)[counted].mean() for k in range(1, CMC_RANKS + 1)]
     precision = table(np.stack([match.average_precision for match in matches]))
     pairs = list(zip(matches, counted_probes, strict=True))
-    people, person_index = np.unique(probes.labels.person, return_inverse=True)
-
-    def by_person(cells: np.ndarray) -> dict[str, list[int]]:
-        trials = cells[:, view_index]
-        counts = {"hits": (trials & (ranks == 1)).sum(0), "trials": trials.sum(0)}
-        return {key: np.bincount(person_index, n).astype(int).tolist() for key, n in counts.items()}
-
     return {
         "cross_view": _rounded(rank1[crossed].mean()) if crossed.any() else None,
         "same_view": _rounded(rank1[~crossed].mean()) if not crossed.all() else None,
@@ -162,11 +145,55 @@ def score_probes(gallery: Walks, probes: Walks) -> dict[str, Any]:
         ],
         "cmc": _rounded(cmc),
         "per_person": {
-            "people": people.tolist(),
-            "cross_view": by_person(crossed),
-            "same_view": by_person(~crossed),
+            "people": np.unique(probes.labels.person).tolist(),
+            "cross_view": _by_person(probes, ranks, crossed[:, view_index]),
+            "same_view": _by_person(probes, ranks, ~crossed[:, view_index]),
         },
     }
+
+
+def score_pooled(
+    gallery: Walks, probes: Walks, *, skip_unmatchable: bool, skip_own_view: bool
+) -> dict[str, Any]:
+    """Matches each probe against all of the gallery at once. The rates across views are None.
+
+    INP is the number of a probe's true matches over the rank of the last.
+    """
+    own = _own_rows(probes.labels.person, gallery.labels.person)
+    dropped = skip_own_view & (gallery.labels.view[own] == probes.labels.view[:, None])
+    sample_every = 1 + len(gallery.labels) * len(probes.labels) // MAX_IMPOSTOR_PAIRS
+    match = _match(probes, own, gallery.vectors(slice(None)), sample_every, dropped)
+    counted = np.isfinite(match.rank) | (not skip_unmatchable)
+    if not counted.any():
+        raise GaitjaxError("No probe's person has a gallery walk that counts. Add their walks.")
+
+    def mean(values: np.ndarray) -> float:
+        return _rounded(100 * values[counted].mean())
+
+    return {
+        **dict.fromkeys(("cross_view", "same_view", "rank5", "map")),
+        **{f"pooled_rank{k}": mean(match.rank <= k) for k in (1, 5, 10, 20)},
+        "pooled_map": mean(match.average_precision),
+        "pooled_minp": mean(match.inverse_penalty),
+        "pooled_skipped": int((~counted).sum()),
+        **verification(match.genuine.ravel(), match.impostor.ravel()),
+        "probes": len(probes.labels),
+        "unmatchable": int(np.isinf(match.rank[counted]).sum()),
+        **{key: [] for key in ("gallery_views", "probe_views", "table", "per_view")},
+        "cmc": [mean(match.rank <= k) for k in range(1, CMC_RANKS + 1)],
+        "per_person": {
+            "people": np.unique(probes.labels.person).tolist(),
+            "pooled_rank1": _by_person(probes, match.rank[None], counted[None]),
+        },
+    }
+
+
+def _by_person(
+    probes: Walks, ranks: Float[np.ndarray, "galleries probes"], trials: np.ndarray
+) -> dict[str, list[int]]:
+    person = np.unique(probes.labels.person, return_inverse=True)[1]
+    counts = {"hits": (trials & (ranks == 1)).sum(0), "trials": trials.sum(0)}
+    return {key: np.bincount(person, n).astype(int).tolist() for key, n in counts.items()}
 
 
 def _rounded(values: Any) -> Any:

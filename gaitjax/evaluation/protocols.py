@@ -2,9 +2,8 @@
 
 import difflib
 import re
-from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, field, replace
-from pathlib import Path
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any
 
 import numpy as np
@@ -12,52 +11,61 @@ from jaxtyping import Bool, Shaped
 
 from gaitjax.data.dataset import Dataset, Labels
 from gaitjax.errors import GaitjaxError
-from gaitjax.io.storage import read_json
+from gaitjax.evaluation.public_sets import PUBLIC_SETS
 
 # Keys of a result that are not probe sets.
 RESERVED_NAMES = ("about", "notes", "controls")
+_ALWAYS: tuple[str, ...] = ("name", "gallery", "probes", "train", "test", "min_frames", "people")
+_ALWAYS += ("conditions", "walks", "views")
 
 
 @dataclass(frozen=True)
 class Selection:
-    """The walks that match every list. An empty list matches all."""
+    """The walks that match every list. An empty list matches all.
+
+    A walk's condition must have one of `containing` in it, and its name be none of `without`.
+    """
 
     conditions: tuple[str, ...] = ()
     walks: tuple[int, ...] = ()
     views: tuple[int, ...] = ()
+    containing: tuple[str, ...] = ()
+    names: tuple[str, ...] = ()
+    without: tuple[str, ...] = ()
 
     def matches(self, labels: Labels) -> Bool[np.ndarray, " walks"]:
-        keep = np.ones(len(labels), bool)
-        conditions = [condition.lower() for condition in self.conditions]
+        keep = ~np.isin(labels.name, list(self.without))
+        condition = np.char.lower(labels.condition.astype(str))
         for wanted, found in (
-            (conditions, np.char.lower(labels.condition.astype(str))),
+            ([text.lower() for text in self.conditions], condition),
             (self.walks, labels.walk),
             (self.views, labels.view),
+            (self.names, labels.name),
         ):
             if wanted:
                 keep &= np.isin(found, wanted)
+        if self.containing:
+            keep &= np.any([np.char.find(condition, t.lower()) >= 0 for t in self.containing], 0)
         return keep
 
     @classmethod
     def from_dict(cls, stated: Any, where: str) -> "Selection":
-        _check_keys(stated, ("conditions", "walks", "views"), where)
-        conditions = tuple(str(value) for value in _listed(stated.get("conditions", ())))
+        _check_keys(stated, _names_in(cls), where)
+        lists: dict[str, Any] = {key: _texts(value) for key, value in stated.items()}
         try:
-            walks, views = (
-                tuple(int(str(value)) for value in _listed(stated.get(key, ())))
-                for key in ("walks", "views")
-            )
+            lists |= {key: tuple(map(int, lists.get(key, ()))) for key in ("walks", "views")}
         except ValueError as error:
             raise GaitjaxError(f"{where}: walks and views are whole numbers ({error}).") from None
-        return cls(conditions, walks, views)
+        return cls(**lists)
 
 
 @dataclass(frozen=True)
 class Protocol:
-    """`train` and `test` list people by name or by a range of numbers, such as "1-74".
+    """`train` and `test` list people by name or by a range, such as "1-74" or "1-9:2" (odd).
 
     With no `test`, everyone outside `train` is tested. Walks under `min_frames` are left out.
     `people` is the size of the full data set, if known, so results can say when some are missing.
+    docs/evaluation.md describes the other fields.
     """
 
     name: str
@@ -67,6 +75,14 @@ class Protocol:
     test: tuple[str, ...] = ()
     min_frames: int = 0
     people: int = 0
+    galleries: Mapping[str, Selection] = field(default_factory=dict, hash=False)
+    scoring: tuple[str, ...] = ("by_view",)
+    skip_unmatchable: bool = False
+    skip_own_view: bool = False
+    view_names: Mapping[str, str] = field(default_factory=dict, hash=False)
+
+    def gallery_for(self, probes: str) -> Selection:
+        return self.galleries.get(probes, self.gallery)
 
     def is_training(self, labels: Labels) -> Bool[np.ndarray, " walks"]:
         return among(labels.person, self.train) & labels.long_enough(self.min_frames)
@@ -110,15 +126,33 @@ class Protocol:
                 "training subjects and leave at least 2."
             )
         train, test = tuple(people[:-count]), tuple(people[-count:])
-        return replace(self, name=f"{self.name}, validation", train=train, test=test)
+        protocol = replace(self, name=f"{self.name}, validation", train=train, test=test)
+        held_out = labels.select(protocol.is_test(labels))
+        if "by_view" in self.scoring or all(
+            selection.matches(held_out).any() for selection in (self.gallery, *self.probes.values())
+        ):
+            return protocol
+        # Gait3D and GREW mark no probes among their training subjects.
+        firsts = np.unique(held_out.person, return_index=True)[1]
+        return protocol.with_probes(held_out.name[firsts].tolist())
+
+    def with_probes(self, names: Sequence[str]) -> "Protocol":
+        """All other walks are the gallery."""
+        probes = {"all": Selection(names=tuple(names))}
+        return replace(self, gallery=Selection(without=tuple(names)), probes=probes, galleries={})
 
     def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
+        """Most protocols need few of the fields, and are stored with those alone."""
+        unused = asdict(Protocol("", Selection(), {})) | asdict(Selection())
+
+        def stated(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+            return {key: value for key, value in pairs if key in _ALWAYS or value != unused[key]}
+
+        return asdict(self, dict_factory=stated)
 
     @classmethod
     def from_dict(cls, stated: Any, where: str = "The protocol") -> "Protocol":
-        keys = ("name", "gallery", "probes", "train", "test", "min_frames", "people")
-        _check_keys(stated, keys, where)
+        _check_keys(stated, _names_in(cls), where)
         probes = stated.get("probes")
         if "gallery" not in stated or not isinstance(probes, dict) or not probes:
             raise GaitjaxError(
@@ -136,11 +170,30 @@ class Protocol:
                 name: Selection.from_dict(probe, f"{where}'s probe set {name!r}")
                 for name, probe in probes.items()
             },
-            train=tuple(map(str, _listed(stated.get("train", ())))),
-            test=tuple(map(str, _listed(stated.get("test", ())))),
+            train=_texts(stated.get("train", ())),
+            test=_texts(stated.get("test", ())),
             min_frames=stated.get("min_frames", 0),
             people=stated.get("people", 0),
+            **_scoring_fields(stated, where),
         )
+
+
+def _scoring_fields(stated: dict[str, Any], where: str) -> dict[str, Any]:
+    galleries, view_names = stated.get("galleries", {}), stated.get("view_names", {})
+    _check_keys(galleries, tuple(stated["probes"]), f"{where}'s galleries")
+    scoring = _texts(stated.get("scoring", "by_view"))
+    if not scoring or not set(scoring) <= {"by_view", "pooled"}:
+        raise GaitjaxError(f"{where}: scoring is by_view, pooled, or a list of both.")
+    skips = {key: stated.get(key, False) for key in ("skip_unmatchable", "skip_own_view")}
+    if not all(skip is False or (skip is True and "pooled" in scoring) for skip in skips.values()):
+        raise GaitjaxError(f"{where}: {' and '.join(skips)} are true or false, for pooled scoring.")
+    if not isinstance(view_names, dict):
+        raise GaitjaxError(f'{where}: view_names are as in {{"1": "door"}}.')
+    return skips | {
+        "galleries": {name: Selection.from_dict(galleries[name], where) for name in galleries},
+        "scoring": scoring,
+        "view_names": {str(view): str(name) for view, name in view_names.items()},
+    }
 
 
 def among(
@@ -152,14 +205,21 @@ def among(
     numbers = np.array([float(name) if name.isdecimal() else np.nan for name in distinct])
     listed = list(listed)
     found = np.isin(distinct, listed)
-    for entry in listed:
-        if entry not in names and (span := re.fullmatch(r"(\d+)(?:-(\d+))?", entry)):
-            found |= (int(span[1]) <= numbers) & (numbers <= int(span[2] or span[1]))
+    for entry in set(listed) - names:
+        if span := re.fullmatch(r"(\d+)(?:-(\d+)(?::([1-9]\d*))?)?", entry):
+            first, last, step = int(span[1]), int(span[2] or span[1]), int(span[3] or 1)
+            found |= (first <= numbers) & (numbers <= last) & ((numbers - first) % step == 0)
+        elif entry.startswith("*"):
+            found |= np.char.endswith(distinct, entry[1:])
     return found[index]
 
 
-def _listed(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, list | tuple) else [value]
+def _texts(value: Any) -> tuple[str, ...]:
+    return tuple(map(str, value if isinstance(value, list | tuple) else [value]))
+
+
+def _names_in(record: Any) -> tuple[str, ...]:
+    return tuple(each.name for each in fields(record))
 
 
 def _check_keys(stated: Any, allowed: tuple[str, ...], where: str) -> None:
@@ -197,39 +257,6 @@ _COVERED = {condition: Selection((condition,)) for condition in ("bg", "cl")}
 BUILDER_PROTOCOLS = {
     "casia_a": Protocol("0/20", _FIRST_TWO, _NEXT_TWO, people=20),
     "synthetic": Protocol("24/16", _FIRST_TWO, _NEXT_TWO | _COVERED, ("1-24",), people=40),
+    **{name: Protocol.from_dict(stated | {"name": name}) for name, stated in PUBLIC_SETS.items()},
 }
 PROTOCOLS = CASIA_B_PROTOCOLS | {p.name: p for p in BUILDER_PROTOCOLS.values()}
-
-
-def find_protocol(name_or_file: str | Path) -> Protocol:
-    if str(name_or_file) in PROTOCOLS:
-        return PROTOCOLS[str(name_or_file)]
-    path = Path(name_or_file).expanduser()
-    if not path.is_file():
-        raise GaitjaxError(f"{path} is neither a JSON file nor one of {', '.join(PROTOCOLS)}.")
-    return Protocol.from_dict(read_json(path), str(path))
-
-
-def protocol_for(dataset: Dataset, configured: str, *, asked: bool = False) -> Protocol:
-    """A CASIA-B split that was not `asked` for gives way to a protocol that suits the dataset."""
-    family = dataset.builder.split("/")[0]
-    if asked or configured not in CASIA_B_PROTOCOLS:
-        return find_protocol(configured)
-    if dataset.protocol:
-        return Protocol.from_dict(dataset.protocol)
-    if family == "casia_b":
-        return CASIA_B_PROTOCOLS[configured]
-    return BUILDER_PROTOCOLS.get(family) or _default_protocol(dataset.labels)
-
-
-def _default_protocol(labels: Labels) -> Protocol:
-    """Everyone is tested, against the first half of their normal (or most frequent) walks."""
-    conditions, counts = np.unique(labels.condition, return_counts=True)
-    normal = "nm" if "nm" in conditions else str(conditions[counts.argmax()])
-    numbers = np.unique(labels.walk[labels.condition == normal]).tolist()
-    gallery = Selection((normal,), tuple(numbers[: max(len(numbers) // 2, 1)]))
-    probes = {
-        f"{name} walks" if name in RESERVED_NAMES else name: Selection((name,))
-        for name in conditions.tolist()
-    }
-    return Protocol("default", gallery, probes)

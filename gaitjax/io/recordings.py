@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Literal
 
 from gaitjax.data.names import layout_name, split_frame_number
+from gaitjax.data.trees import tree_name
 from gaitjax.data.walk import Skipped
 from gaitjax.errors import GaitjaxError
 from gaitjax.io.archives import archive_stem, unpack
@@ -107,7 +108,8 @@ def name_of(path: Path) -> str:
     """Like 075-nm-01-090 where the layout gives that, else the file's stem."""
     whole = Path(os.path.abspath(path))
     own = layout_name(whole.with_suffix("").as_posix())
-    return own or layout_name(whole.parent.as_posix()) or path.stem
+    in_tree = whole.suffix.lower() == ".pkl" and tree_name(whole.with_suffix("").as_posix())
+    return own or layout_name(whole.parent.as_posix()) or in_tree or path.stem
 
 
 def _in_tree(folder: Path, scratch: Path, visited: set[Path]) -> Iterator[Recording]:

@@ -7,15 +7,20 @@ dataset or the new one, whole, whenever a build stops.
 import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from gaitjax.data.dataset import Labels
 from gaitjax.errors import GaitjaxError
-from gaitjax.io.storage import check_format, read_json, write_json
+from gaitjax.io.storage import check_format, read_arrays, read_json, write_arrays, write_json
 
 FORMAT = 1
 _METADATA = "metadata.json"
+_LABELS = "labels.npz"
 _READ_AT_ONCE = 512
 
 
@@ -68,25 +73,75 @@ def read_metadata(version: Path) -> dict[str, Any]:
     return metadata
 
 
-def read_examples(version: Path) -> Iterator[dict[str, Any]]:
-    """Every record's features: bytes or an integer. This is far quicker than TFDS's decoders."""
-    from array_record.python.array_record_module import ArrayRecordReader
-    from tensorflow_datasets.proto import tf_example_pb2
+class Records:
+    """The records of all shards, by their place. Several threads may read at once."""
 
-    for shard in sorted(version.glob("*.array_record-*")):
+    def __init__(self, version: Path) -> None:
+        from array_record.python.array_record_module import ArrayRecordReader
+
+        self._version, at_random = version, "readahead_buffer_size:0,max_parallelism:0"
+        # Open files outlast a build that replaces them.
+        self._readers = [ArrayRecordReader(str(shard), at_random) for shard in _shards(version)]
+        self._starts = np.cumsum([0, *(reader.num_records() for reader in self._readers)])
+
+    def __len__(self) -> int:
+        return int(self._starts[-1])
+
+    def __getitem__(self, place: int) -> Mapping[str, Any]:
+        shard = int(np.searchsorted(self._starts, place, "right")) - 1
+        try:
+            return _features(*self._readers[shard].read([place - self._starts[shard]]))
+        except RuntimeError as error:
+            raise damaged(self._version) from error
+
+
+def read_examples(version: Path) -> Iterator[dict[str, Any]]:
+    """Every record's features: bytes or an integer. Of a list, the first entry."""
+    from array_record.python.array_record_module import ArrayRecordReader
+
+    for shard in _shards(version):
         reader = ArrayRecordReader(str(shard))
         try:
             count = reader.num_records()
             for start in range(0, count, _READ_AT_ONCE):
                 for record in reader.read(start, min(count, start + _READ_AT_ONCE)):
-                    features = tf_example_pb2.Example.FromString(record).features.feature
                     yield {
                         name: (feature.bytes_list.value or feature.int64_list.value)[0]
-                        for name, feature in features.items()
+                        for name, feature in _features(record).items()
                     }
             reader.close()
         except RuntimeError as error:
             raise damaged(shard) from error
+
+
+def _shards(version: Path) -> list[Path]:
+    return sorted(version.glob("*.array_record-*"))
+
+
+def _features(record: bytes) -> Mapping[str, Any]:
+    """This is far quicker than TFDS's decoders."""
+    from tensorflow_datasets.proto import tf_example_pb2
+
+    return tf_example_pb2.Example.FromString(record).features.feature
+
+
+def labels_of(examples: Iterable[dict[str, Any]]) -> Labels:
+    names = [field.name for field in fields(Labels)]
+    rows = [[example[name] for name in names] for example in examples]
+    decoded = ([value.decode() if isinstance(value, bytes) else value for value in r] for r in rows)
+    return Labels(*map(np.array, zip(*decoded, strict=True)))
+
+
+def write_labels(draft: Path, labels: Labels) -> None:
+    """In the records' order. They spare a reader the pass over all records."""
+    write_arrays(draft / _LABELS, vars(labels))
+
+
+def read_labels(version: Path) -> Labels:
+    try:
+        return Labels(**read_arrays(version / _LABELS))
+    except (GaitjaxError, FileNotFoundError, TypeError) as error:
+        raise damaged(version / _LABELS) from error
 
 
 def damaged(path: Path) -> GaitjaxError:

@@ -34,6 +34,8 @@ def from_torch(
         shape = [wanted.shape[axis] for axis in axes]
         if tensor.squeeze().shape != tuple(size for size in shape if size != 1):
             raise ValueError(f"{name_of(path[1:])} has the shape {tensor.shape}")
+        if tensor.dtype.kind != "f":
+            raise ValueError(f"{name_of(path[1:])} holds {tensor.dtype}, as if it were quantised")
         return np.array(tensor.reshape(shape).transpose(np.argsort(axes)), np.float32, order="C")
 
     variables = dict(traverse_util.path_aware_map(convert, like))

@@ -8,7 +8,7 @@ was taken out of.
 import jax
 import jax.numpy as jnp
 
-from gaitjax.kernels import winograd
+from gaitjax.kernels import tiles, winograd
 from gaitjax.kernels.device import kept
 from gaitjax.kernels.pixels import (
     Geometry,
@@ -81,6 +81,8 @@ _transposed.defvjp(
 
 
 def convolution(geometry: Geometry, x: Images, kernel: Kernel, training: bool) -> Images:
+    if tiles.suits(geometry, x, kernel, training):
+        return tiles.convolution(x, kernel, training)
     # Only training reads a kernel often enough to repay transforming it.
     by_winograd = training and winograd.suits(geometry, kernel)
     return (winograd.convolution if by_winograd else _convolution)(geometry, x, kernel)

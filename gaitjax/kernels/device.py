@@ -48,9 +48,15 @@ def compute_dtype(precision: str) -> jnp.dtype:
     return jnp.dtype(precision)
 
 
-def embedding_batch() -> int:
-    """Walks per call. A CPU is fastest while the activations stay in its cache."""
-    return 8 if on_cpu() else 256
+def embedding_batch(values: int = 1) -> int:
+    """Inputs of this many values per call. A CPU is fastest while its cache holds the work."""
+    most, most_values = (8, 1 << 19) if on_cpu() else (256, 1 << 23)
+    return max(min(most, most_values // values), 1)
+
+
+def pieces_per_call(frames: int) -> int:
+    """Likewise for pieces of whole walks of silhouettes."""
+    return 1 if on_cpu() else 1024 // frames
 
 
 def should_hold(size_bytes: int) -> bool:
@@ -90,7 +96,7 @@ def check_can_be_deterministic() -> None:
         )
 
 
-def overlapped(function: Callable[[Any], Array], batches: Sequence[Any]) -> Iterator[Array]:
+def overlapped(function: Callable[[Any], Any], batches: Sequence[Any]) -> Iterator[Any]:
     """`map`. A CPU takes several batches at once, as one small batch leaves cores waiting."""
     # The first call compiles, so it goes alone.
     alone = 1 if _tuned_for_cpu() else len(batches)

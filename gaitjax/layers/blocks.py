@@ -28,11 +28,15 @@ class Norms(NamedTuple):
     other: Norm = BatchNorm
 
 
+def starting_at(scale_init: nn.initializers.Initializer, norm: Norm) -> Norm:
+    if "scale_init" in inspect.signature(norm).parameters:
+        return partial(norm, scale_init=scale_init)
+    return norm
+
+
 def starting_at_zero(norm: Norm) -> Norm:
     """A residual branch that ends in this starts as the identity."""
-    if "scale_init" in inspect.signature(norm).parameters:
-        return partial(norm, scale_init=nn.initializers.zeros)
-    return norm
+    return starting_at(nn.initializers.zeros, norm)
 
 
 class ConvNorm(nn.Module):

@@ -1,6 +1,7 @@
 """Normalisations. Any Flax module that maps an array to one of the same shape can serve as one."""
 
 from collections.abc import Callable
+from typing import Any
 
 import flax.linen as nn
 import jax
@@ -27,6 +28,16 @@ def unit_length(x: Float[Array, "... features"]) -> Float[Array, "... features"]
 def batch_mean(x: Float[Array, "... channels"]) -> Float[Array, " channels"]:
     """Over all other axes, and over all devices."""
     return devices.mean(x.mean(tuple(range(x.ndim - 1))))
+
+
+def near_one(key: Array, shape: Any, dtype: Any = jnp.float32, out_sharding: Any = None) -> Array:
+    """How OpenGait starts a normalisation's scales."""
+    return 1 + 0.02 * jax.random.normal(key, shape, dtype)
+
+
+class NoNorm(nn.Module):
+    def __call__(self, x: Float[Array, "... channels"]) -> Float[Array, "... channels"]:
+        return x
 
 
 class BatchNorm(nn.Module):

@@ -4,10 +4,12 @@ from gaitjax.errors import check_among
 from gaitjax.modalities.base import Modality
 from gaitjax.modalities.gei import Geis
 from gaitjax.modalities.keypoints import Keypoints
+from gaitjax.modalities.silhouettes import Silhouettes
 
 MODALITIES: dict[str, Modality] = {
     "keypoints": Keypoints(),
     "gei": Geis(),
+    "silhouettes": Silhouettes(),
 }
 
 

@@ -6,7 +6,8 @@ Only the methods that need JAX import it, as that would add a second to every `p
 from __future__ import annotations
 
 import abc
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
@@ -18,6 +19,8 @@ from gaitjax.errors import GaitjaxError
 if TYPE_CHECKING:
     from jaxtyping import Array, PRNGKeyArray
 
+    from gaitjax.sampling.frame_store import Store
+
     Rows = Callable[[PRNGKeyArray, Int[Array, " batch"]], Int[Array, "batch ..."]]
 
 # What an input holds: `PoseWalk`s, one image, a sequence of masks, or the path of a video.
@@ -27,18 +30,29 @@ Settings = Mapping[str, Any]
 
 
 class Reading(NamedTuple):
-    """How walks are made from recordings. `leftward` mirrors them to one direction."""
+    """How walks are made from recordings. `leftward` mirrors them to one direction.
+
+    Silhouettes that come `as_supplied` are aligned already.
+    """
 
     cycles: bool = False
     leftward: bool = False
     backend: str = "mediapipe"
     fps: float = CASIA_B_CAMERA.fps
+    as_supplied: bool = False
 
 
 class Feature(NamedTuple):
     name: str
     shape: tuple[int | None, ...]
     dtype: type
+
+
+class Examples(NamedTuple):
+    """Stored values in the shape of a model's input, and which walk each is of."""
+
+    values: np.ndarray
+    walks: Int[np.ndarray, " examples"]
 
 
 class Modality(abc.ABC):
@@ -54,6 +68,12 @@ class Modality(abc.ABC):
     has_clips: ClassVar[bool]
     # What it reads from a config's `test`.
     test_fields: ClassVar[tuple[str, ...]]
+    # What `test.sampling` may be, beside the ways to choose a training clip.
+    test_samplings: ClassVar[tuple[str, ...]] = ()
+    # Whether a dataset's walks are read only when they are needed, frame by frame.
+    stays_on_disk: ClassVar[bool] = False
+    # Whether it makes one image of all frames, so that `Reading.cycles` matters.
+    averages_frames: ClassVar[bool] = False
 
     @property
     def main_feature(self) -> Feature:
@@ -80,13 +100,23 @@ class Modality(abc.ABC):
         shape = self.main_feature.shape
         return np.zeros((2, *(size or clips["frames"] for size in shape)), np.float32)
 
-    @abc.abstractmethod
-    def for_training(self, walks: Sequence[np.ndarray], clips: Settings) -> tuple[np.ndarray, Rows]:
+    def for_training(self, walks: Sequence[np.ndarray], clips: Settings) -> tuple[Store, Rows]:
         """All walks as one array, and what picks the rows of one example for each of some walks."""
+        from gaitjax.sampling.frame_store import end_to_end
+        from gaitjax.sampling.frames import clips_for_training
+
+        if not self.has_clips:
+            return np.stack(walks), lambda key, chosen: chosen
+        store, lengths = end_to_end(walks)
+        return store, partial(clips_for_training, lengths, clips["sampling"], clips["frames"])
 
     @abc.abstractmethod
     def for_testing(self, walks: Sequence[np.ndarray], test: Settings) -> np.ndarray:
         """One example of each walk, which depends on that walk alone."""
+
+    def test_examples(self, walks: Sequence[np.ndarray], test: Settings) -> Iterator[Examples]:
+        """All that is embedded, in blocks. A walk gets the mean output of its examples."""
+        yield Examples(self.for_testing(walks, test), np.arange(len(walks)))
 
     def as_input(self, examples: Array) -> Float[Array, "batch ..."]:
         """Stored values, as a model takes them."""

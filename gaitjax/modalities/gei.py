@@ -7,18 +7,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
-from jaxtyping import Float
 
 from gaitjax.data import synthetic
 from gaitjax.data.gei import gait_energy_image, ready_made_gei
 from gaitjax.data.walk import GEI_SIZE, Camera, GeiWalk
-from gaitjax.errors import GaitjaxError
-from gaitjax.modalities.base import Modality, Reading, Settings
+from gaitjax.modalities.base import Reading, Settings
+from gaitjax.modalities.pictures import Pictures
 
 if TYPE_CHECKING:
     from jaxtyping import Array
-
-    from gaitjax.modalities.base import Rows
 
 
 def _from_silhouettes(name: str, frames: Iterable[np.ndarray], how: Reading) -> list[GeiWalk]:
@@ -31,7 +28,7 @@ def _from_video(name: str, path: Path, how: Reading) -> list[GeiWalk]:
     return video_geis(path, cycles=how.cycles, leftward=how.leftward, fps=how.fps)
 
 
-class Geis(Modality):
+class Geis(Pictures):
     walk_type = GeiWalk
     takes = "GEIs, silhouettes (a folder of images, .npy, .pkl), videos or folders of video frames"
     shows = "A synthetic walker's silhouettes, and the GEI of the whole walk"
@@ -42,6 +39,7 @@ class Geis(Modality):
     }
     features: ClassVar = {"gei": ((GEI_SIZE, GEI_SIZE), np.uint8)}
     has_clips = False
+    averages_frames = True
     test_fields = ("mirror",)
     synthetic = staticmethod(synthetic.gei_walk)
 
@@ -54,31 +52,8 @@ class Geis(Modality):
     def restored(self, name: str, values: np.ndarray, camera: Camera | None) -> GeiWalk:
         return GeiWalk(name, values)
 
-    def for_training(self, walks: Sequence[np.ndarray], clips: Settings) -> tuple[np.ndarray, Rows]:
-        return np.stack(walks), lambda key, chosen: chosen
-
     def for_testing(self, walks: Sequence[np.ndarray], test: Settings) -> np.ndarray:
-        # Each by itself, as some may be grey levels and others not.
-        alike = len({(walk.dtype, walk.shape) for walk in map(np.asarray, walks)}) == 1
-        return np.stack(walks) if alike else np.concatenate([self.checked([w]) for w in walks])
-
-    def as_input(self, examples: Array) -> Float[Array, "batch 64 64"]:
-        return examples.astype(np.float32) / 255
-
-    def checked(self, inputs: Any) -> Float[np.ndarray, "walks 64 64"]:
-        """Whole numbers are grey levels up to 255. Others go from 0 to 1."""
-        images = super().checked(inputs)
-        if np.asarray(inputs).dtype.kind in "iu":
-            images = images / np.float32(255)
-        if images.min() < 0 or images.max() > 1:
-            raise GaitjaxError(
-                f"These GEIs go from {np.min(inputs):g} to {np.max(inputs):g}. Give floats from 0 "
-                "to 1, or whole grey levels from 0 to 255."
-            )
-        return images
-
-    def test_views(self, batch: Array, test: Settings) -> list[Array]:
-        return [batch, batch[:, :, ::-1]] if test.get("mirror") else [batch]
+        return self.stacked(walks)
 
     def draw(self, axes: Sequence[Any], frames: Sequence[int]) -> None:
         masks = synthetic.silhouettes(1, "nm", 1, 90)

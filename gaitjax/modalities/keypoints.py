@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -15,8 +14,6 @@ from gaitjax.modalities.base import Modality, Reading, Settings
 
 if TYPE_CHECKING:
     from jaxtyping import Array
-
-    from gaitjax.modalities.base import Rows
 
 
 def _from_video(name: str, path: Path, reading: Reading) -> list[PoseWalk]:
@@ -51,13 +48,6 @@ class Keypoints(Modality):
 
     def restored(self, name: str, values: np.ndarray, camera: Camera | None) -> PoseWalk:
         return PoseWalk(name, values, np.arange(len(values)), camera)
-
-    def for_training(self, walks: Sequence[np.ndarray], clips: Settings) -> tuple[np.ndarray, Rows]:
-        from gaitjax.sampling.frames import clips_for_training
-
-        lengths = np.array([len(walk) for walk in walks])
-        rows = functools.partial(clips_for_training, lengths, clips["sampling"], clips["frames"])
-        return np.concatenate(walks), rows
 
     def for_testing(self, walks: Sequence[np.ndarray], test: Settings) -> np.ndarray:
         from gaitjax.sampling.frames import clips_for_testing

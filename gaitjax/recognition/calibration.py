@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int, Shaped
-from scipy.spatial.distance import cdist
 
 from gaitjax.errors import GaitjaxError
+from gaitjax.evaluation.distances import between
 
 _MOST_WALKS_PER_PERSON = 16
 _MOST_WALKS_PER_VIEW = 1500
@@ -52,7 +52,7 @@ class Calibration:
 
 
 def measure(
-    embeddings: Float[np.ndarray, "walks features"],
+    embeddings: Float[np.ndarray, "walks *parts features"],
     people: Shaped[np.ndarray, " walks"],
     views: Int[np.ndarray, " walks"],
     target_rate: float,
@@ -66,9 +66,14 @@ def measure(
         groups = [random.permutation(group)[:_MOST_WALKS_PER_PERSON] for group in groups]
         fitting = np.cumsum([len(group) for group in groups]) <= _MOST_WALKS_PER_VIEW
         groups = groups[: fitting.sum()]
-        for index, own in enumerate(groups if len(groups) > 1 else []):
+        if len(groups) < 2:
+            continue
+        rows = embeddings[np.concatenate(groups)]
+        apart = between(rows, rows).astype(np.float32)
+        groups = np.split(np.arange(len(rows)), np.cumsum([len(group) for group in groups[:-1]]))
+        for index, own in enumerate(groups):
             strangers = np.concatenate(groups[:index] + groups[index + 1 :])
-            nearest = distances = cdist(embeddings[strangers], embeddings[own]).astype(np.float32)
+            nearest = distances = apart[np.ix_(strangers, own)]
             for extra in range(len(own)):
                 nearest = np.minimum(nearest, np.roll(distances, extra, axis=1))
                 samples[extra].append(nearest.ravel())

@@ -13,7 +13,7 @@ import numpy as np
 from jaxtyping import Float
 
 from gaitjax.errors import GaitjaxError
-from gaitjax.io.storage import check_format, exclusive, read_arrays, write_arrays
+from gaitjax.io.storage import MAX_ARRAY_BYTES, check_format, exclusive, read_arrays, write_arrays
 from gaitjax.recognition.calibration import Calibration
 
 FORMAT = 1
@@ -26,7 +26,7 @@ class Entry(NamedTuple):
     person: str
     name: str
     content: str
-    embedding: Float[np.ndarray, " features"]
+    embedding: Float[np.ndarray, "*parts features"]
 
 
 @dataclass
@@ -94,6 +94,8 @@ def editing(path: Path, model: str | None = None) -> Iterator[Gallery]:
             draft.unlink()
         gallery = read_gallery(path, model, create=True)
         yield gallery
+        if sum(entry.embedding.nbytes for entry in gallery.entries) > 0.9 * MAX_ARRAY_BYTES:
+            raise GaitjaxError(f"{path} is full: it would be too large to open. Start another.")
         write_arrays(real, _to_arrays(gallery), private=True)
 
 

@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from gaitjax.data.dataset import Dataset
 from gaitjax.data.walk import Skipped, Walk
 from gaitjax.errors import GaitjaxError
+from gaitjax.evaluation.distances import between
 from gaitjax.inputs import read_walks
 from gaitjax.modalities import MODALITIES
 from gaitjax.recognition.calibration import Threshold, measure
@@ -22,6 +23,7 @@ Input = str | Path | Walk
 Inputs = Input | Sequence[Input]
 
 logger = logging.getLogger(__name__)
+_WALKS_AT_ONCE = 512
 
 
 class Recognizer:
@@ -78,8 +80,7 @@ class Recognizer:
             _warn_if_missed(threshold, gallery.calibration.target_rate)
         enrolled = np.stack([entry.embedding for entry in gallery.entries])
         verdicts = []
-        for walk, embedding in zip(walks, self.model.embed(walks), strict=True):
-            distances = np.linalg.norm(enrolled - embedding, axis=1)
+        for walk, distances in zip(walks, between(self.model.embed(walks), enrolled), strict=True):
             nearest: dict[str, float] = {}
             for index in distances.argsort(kind="stable"):
                 nearest.setdefault(gallery.entries[index].person, float(distances[index]))
@@ -108,17 +109,18 @@ class Recognizer:
         read_gallery(self.gallery, self.model.fingerprint, create=True)
         if isinstance(people, Dataset):
             dataset = self._without_test_subjects(people)
-            walks, owners, views = _walks_of(dataset), dataset.labels.person, dataset.labels.view
+            owners, views = dataset.labels.person, dataset.labels.view
+            embeddings = np.concatenate([*map(self.model.embed, _blocks_of(dataset))])
         else:
             walks, owners = self._labelled_walks(people)
-            views = np.zeros(len(walks), int)
-        calibration = measure(self.model.embed(walks), owners, views, false_accept_rate)
+            embeddings, views = self.model.embed(walks), np.zeros(len(walks), int)
+        calibration = measure(embeddings, owners, views, false_accept_rate)
         with editing(self.gallery, self.model.fingerprint) as gallery:
             gallery.calibration = calibration
             threshold = calibration.threshold(gallery.walks_per_person)
             if threshold.false_accept_rate > false_accept_rate:
                 raise GaitjaxError(
-                    f"{len(walks)} walks of {len(set(owners))} people are too few to measure a "
+                    f"{len(owners)} walks of {len(set(owners))} people are too few to measure a "
                     f"rate of {false_accept_rate} for {self.gallery}. The lowest they can show is "
                     f"{threshold.false_accept_rate:.3g}. Give more people."
                 )
@@ -228,11 +230,12 @@ def _require(walks: list[Walk], skipped: list[Skipped]) -> None:
         raise GaitjaxError("\n".join(map(str, skipped)) or "Give at least one input.")
 
 
-def _walks_of(dataset: Dataset) -> list[Walk]:
-    return [
-        MODALITIES[dataset.kind].restored(name, array, dataset.camera)
-        for name, array in zip(dataset.labels.name.tolist(), dataset.arrays, strict=True)
-    ]
+def _blocks_of(dataset: Dataset) -> Iterator[list[Walk]]:
+    restored, names = MODALITIES[dataset.kind].restored, dataset.labels.name.tolist()
+    for start in range(0, len(names), _WALKS_AT_ONCE):
+        block = slice(start, start + _WALKS_AT_ONCE)
+        walks = zip(names[block], dataset.arrays[block], strict=True)
+        yield [restored(name, array, dataset.camera) for name, array in walks]
 
 
 def _warn_if_missed(threshold: Threshold, target_rate: float) -> None:

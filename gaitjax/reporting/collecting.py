@@ -10,7 +10,7 @@ from typing import Any
 from gaitjax.errors import GaitjaxError
 from gaitjax.evaluation.scoring import Results, probe_sets
 from gaitjax.experiments.catalogue import EXPERIMENTS
-from gaitjax.experiments.spec import MAIN, Controls, Experiment, Means, PerView, Run, Table
+from gaitjax.experiments.spec import MAIN, Controls, Experiment, Means, PerView, Pooled, Run, Table
 from gaitjax.io.recordings import Inputs, as_paths
 from gaitjax.io.storage import read_json
 from gaitjax.reporting.rows import Outcome, named_rows
@@ -34,10 +34,12 @@ class Study:
             return EXPERIMENTS[self.manifest["name"]]
         names = list(self.runs)
         scored = [results for name in names for results in self.results(name)]
-        tables: list[Table] = [
-            Means("Rank-1", names),
-            PerView("Cross-view rank-1 by probe view", names),
-        ]
+        sets = [scores for results in scored for scores in probe_sets(results).values()]
+        tables: list[Table] = []
+        if any("pooled_rank1" in scores for scores in sets):
+            tables.append(Pooled("Pooled: against one gallery", names))
+        if not sets or any(scores["table"] for scores in sets):
+            tables += [Means("Rank-1", names), PerView("Cross-view rank-1 by probe view", names)]
         if any("controls" in results for results in scored):
             tables.append(Controls("With and without a GAN", names))
         title = describe(scored[0]) if scored else "Not scored yet"

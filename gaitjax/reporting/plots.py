@@ -1,5 +1,6 @@
 """A study's plots. Lines and bars are means over seeds."""
 
+import operator
 import textwrap
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -10,7 +11,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from gaitjax.evaluation.scoring import probe_sets
+from gaitjax.evaluation.scoring import RANK_1, probe_sets
 from gaitjax.evaluation.text import METHOD_NAMES
 from gaitjax.reporting.collecting import Study, describe
 from gaitjax.reporting.tables import RATES
@@ -98,8 +99,16 @@ def _lines(
         yield data, _with_legend(figure)
 
 
+def _has_views(scores: Scores) -> bool:
+    """Not under a pooled protocol."""
+    return all(seeds[0]["table"] for by_probes in scores.values() for seeds in by_probes.values())
+
+
 def per_view(study: Study) -> Plots:
-    return _lines(study, "Probe view (°)", _RANK_1, lambda s: (s["probe_views"], s["per_view"]))
+    if any(map(_has_views, list(_alike(study).values())[:1])):
+        yield from _lines(
+            study, "Probe view (°)", _RANK_1, lambda s: (s["probe_views"], s["per_view"])
+        )
 
 
 def cmc(study: Study) -> Plots:
@@ -140,7 +149,7 @@ def gallery_views(study: Study) -> Plots:
 
 def heat_maps(study: Study) -> Plots:
     for data, scores in _alike(study).items():
-        for label, by_probes in scores.items():
+        for label, by_probes in scores.items() if _has_views(scores) else ():
             titles = [probes.upper() for probes in by_probes]
             figure, axes = _panels(titles, "Probe view (°)", "Gallery view (°)")
             for axis, seeds in zip(axes, by_probes.values(), strict=True):
@@ -217,9 +226,11 @@ def losses(study: Study) -> Plots:
 
 
 def accuracy(study: Study) -> Plots:
-    """In an identical view only where there is no other."""
-    across = list(_curves(study, lambda name: name.endswith("/cross_view"), _RANK_1))
-    yield from across or _curves(study, lambda name: name.endswith("/same_view"), _RANK_1)
+    """Of the first kind of rank-1 that the runs have."""
+    for rate in RANK_1:
+        if plots := list(_curves(study, operator.methodcaller("endswith", f"/{rate}"), _RANK_1)):
+            return iter(plots)
+    return iter(())
 
 
 def generated(study: Study) -> Plots:

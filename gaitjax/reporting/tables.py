@@ -5,14 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gaitjax.evaluation.scoring import Results, probe_sets
-from gaitjax.evaluation.text import METHOD_NAMES
+from gaitjax.evaluation.scoring import RANK_1, Results, main_rate, probe_sets, view_name
+from gaitjax.evaluation.text import METHOD_NAMES, POOLED_COLUMNS
 from gaitjax.experiments import spec
 from gaitjax.reporting.collecting import Study, describe
 from gaitjax.reporting.rows import MAX_FIELDS_IN_A_NAME, differences, shown
 from gaitjax.reporting.uncertainty import Interval, over_people, paired_gain
 
-RATES = {"cross_view": "Cross-view", "same_view": "Identical view"}
+RATES = {rate: RANK_1[rate] for rate in ("cross_view", "same_view")}
 Rows = Iterator[list[Any]]
 
 
@@ -80,10 +80,24 @@ def _means(study: Study, table: spec.Table) -> Rows:
             yield [*start, "published", published[0] or "-", "", published[1] or "-", ""]
 
 
+def _pooled(study: Study, table: spec.Table) -> Rows:
+    yield ["Model", "Probes", "Rank-1", "95% over people", *list(POOLED_COLUMNS.values())[1:-1]]
+    for run, probes, seeds in _by_probes(study, table):
+        first, *rest = (spread([seed[key] for seed in seeds]) for key in [*POOLED_COLUMNS][:-1])
+        yield [
+            study.label(run),
+            probes.upper(),
+            first,
+            _ends(over_people(seeds, "pooled_rank1")),
+            *rest,
+        ]
+
+
 def _per_view(study: Study, table: spec.Table) -> Rows:
     measured = list(_by_probes(study, table))
     views = sorted({view for *_, seeds in measured for view in seeds[0]["probe_views"]})
-    yield ["Model", "Probes", "Source", *(f"{view}°" for view in views), "Mean"]
+    results = study.results(measured[0][0], table.evaluation)[0]
+    yield ["Model", "Probes", "Source", *(view_name(results, view) for view in views), "Mean"]
     for run, probes, seeds in measured:
         start = [study.label(run), probes.upper()]
         means = np.array([seed["per_view"] for seed in seeds], float).mean(0)
@@ -196,6 +210,7 @@ def _claim(study: Study, table: Any) -> Rows:
 
 _FILLERS: dict[type, Callable[[Study, Any], Rows]] = {
     spec.Means: _means,
+    spec.Pooled: _pooled,
     spec.PerView: _per_view,
     spec.Matrices: _matrices,
     spec.Controls: _controls,
@@ -233,7 +248,7 @@ def _gains(study: Study) -> Grid | None:
             apart.append(study.label(run))
             continue
         for probes, scores in probe_sets(seeds[0]).items():
-            rate = "same_view" if scores["cross_view"] is None else "cross_view"
+            rate = main_rate(scores)
             own, other = ([seed[probes] for seed in side] for side in (seeds, baseline))
             cells = ["-", "-", "baseline"]
             if run != study.baseline:
@@ -241,7 +256,9 @@ def _gains(study: Study) -> Grid | None:
                 cells = [f"{gain.value:.1f}", _ends(gain), verdict(gain, -np.inf)]
             rates = spread([seed[rate] for seed in own])
             rows.append([study.label(run), probes.upper(), str(len(own)), rates, *cells])
-    note = f"Measured on {describe(baseline[0])}; across views where there are several."
+    pooled = any("pooled_rank1" in scores for scores in probe_sets(baseline[0]).values())
+    how = "pooled" if pooled else "across views where there are several"
+    note = f"Measured on {describe(baseline[0])}; {how}."
     note += f" Not scored on these people: {'; '.join(apart)}." if apart else ""
     return Grid("Gains over the baseline", rows, note)
 
@@ -257,7 +274,7 @@ def _differences(study: Study) -> Grid | None:
 
 def _other_evaluations(study: Study) -> Grid | None:
     """What `gaitjax evaluate` has saved in the runs."""
-    rows = [["Model", "Evaluation", "Probes", "Seeds", *RATES.values()]]
+    rows = [["Model", "Evaluation", "Probes", "Seeds", *RATES.values(), RANK_1["pooled_rank1"]]]
     for run, outcomes in study.runs.items():
         for name in dict.fromkeys(name for outcome in outcomes for name in outcome.evaluations):
             seeds = study.results(run, name)
@@ -267,8 +284,12 @@ def _other_evaluations(study: Study) -> Grid | None:
                 label += f", step {step}"
             for probes in probe_sets(seeds[0]) if label else ():
                 start = [study.label(run), label, probes.upper()]
-                rates = [spread([seed[probes][rate] for seed in seeds]) for rate in RATES]
+                rates = [
+                    spread([s[probes].get(r) for s in seeds]) for r in (*RATES, "pooled_rank1")
+                ]
                 rows.append([*start, str(len(seeds)), *rates])
+    if all(row[-1] == "-" for row in rows[1:]):
+        rows = [row[:-1] for row in rows]
     note = "Each is named by how it differs from the evaluation at the end of the training."
     return Grid("Other evaluations", rows, note) if len(rows) > 1 else None
 

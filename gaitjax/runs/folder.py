@@ -13,13 +13,13 @@ from typing import Any
 import jax
 
 from gaitjax.errors import GaitjaxError
+from gaitjax.evaluation.scoring import RANK_1
 from gaitjax.io.storage import check_format, exclusive, read_json, write_json
 from gaitjax.runs.own_code import CONFIG_FILE, MODULES_FOLDER
 from gaitjax.runs.stored_config import from_format_1
 
 FORMAT = 2
 _PACKAGES = ("gaitjax", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy")
-_RATES = ("cross_view", "same_view")
 
 
 @dataclass(frozen=True)
@@ -133,7 +133,7 @@ class RunFolder:
         """That with the highest mean rank-1 on the held-out people. Of equals, the latest."""
         scored = []
         for line in self.read_metrics():
-            rates = [[v for k, v in line.items() if k.endswith(f"/{rate}")] for rate in _RATES]
+            rates = [[v for k, v in line.items() if k.endswith(f"/{rate}")] for rate in RANK_1]
             if any(rates):
                 scored.append((statistics.fmean(next(filter(None, rates))), int(line["step"])))
         return max(scored)[1] if scored else None

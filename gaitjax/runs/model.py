@@ -5,24 +5,23 @@ import hashlib
 import json
 import logging
 import zipfile
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import flax.linen as nn
 import jax
-import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Shaped, UInt8
+from jaxtyping import Float, Shaped, UInt8
 from ml_collections import ConfigDict
 
-from gaitjax import kernels
 from gaitjax.data.dataset import Dataset
 from gaitjax.data.walk import Camera, Kind, Walk
 from gaitjax.errors import GaitjaxError
+from gaitjax.evaluation.choosing import protocol_for
 from gaitjax.evaluation.matching import Projection, l2_normalise
-from gaitjax.evaluation.protocols import CASIA_B_PROTOCOLS, Protocol, protocol_for
+from gaitjax.evaluation.protocols import CASIA_B_PROTOCOLS, Protocol
 from gaitjax.io.storage import check_replaceable, read_arrays, write_arrays
 from gaitjax.kernels import device
 from gaitjax.modalities import MODALITIES
@@ -32,13 +31,15 @@ from gaitjax.runs import checkpoints, seen
 from gaitjax.runs.code_digests import layers_digest
 from gaitjax.runs.config import flatten
 from gaitjax.runs.folder import RunFolder, RunRecord
-from gaitjax.runs.networks import Variables, build_network, generates_images, in_mode, input_kind
+from gaitjax.runs.networks import Variables, build_network, generates_images, input_kind
 from gaitjax.runs.own_code import explained
+from gaitjax.runs.programs import Programs
 from gaitjax.runs.settings import Settings
 from gaitjax.runs.stored_config import as_in_format_1
 from gaitjax.sampling.gei_augmentation import to_grey_levels
 
 logger = logging.getLogger(__name__)
+Embeddings = Float[np.ndarray, "walks *parts features"]
 # By norm. Another machine's rounding stays well below this.
 PROBE_TOLERANCE = 0.02
 
@@ -109,8 +110,8 @@ class Model:
     def people_trained_on(self, dataset: Dataset) -> set[str]:
         return seen.people_seen(self.record.trained_on, dataset)
 
-    def embed(self, walks: Sequence[Walk]) -> Float[np.ndarray, "walks features"]:
-        """One row per walk; Euclidean distance ranks them.
+    def embed(self, walks: Sequence[Walk]) -> Embeddings:
+        """One row per walk. Euclidean distance ranks them, or the mean of their parts' distances.
 
         Keypoints whose camera is known, as from a video, are first brought to the model's camera.
         """
@@ -142,51 +143,63 @@ class Model:
         images = self.outputs(geis).reshape(-1, *geis[0].shape)
         return to_grey_levels(images)
 
-    def outputs(self, arrays: Sequence[np.ndarray]) -> Float[np.ndarray, "walks features"]:
-        """What the network makes of each walk's keypoints or GEI, with the test-time settings."""
-        return self.apply(self.modality.for_testing(arrays, self.config.get("test", {})))
+    def outputs(self, arrays: Sequence[np.ndarray]) -> Embeddings:
+        """What the network makes of each walk's `values`, with the test-time settings."""
+        if not len(arrays):
+            raise GaitjaxError("Give at least one walk.")
+        totals, counts = np.zeros(0, np.float32), np.zeros(len(arrays), np.float32)
+        with progress(None, "Embedding", total=len(arrays), unit=" walks", leave=False) as bar:
+            for outputs, walks in self._outputs_in_turn(arrays):
+                if not totals.size:
+                    totals = np.zeros((len(arrays), *outputs.shape[1:]), np.float32)
+                walks, firsts, found = np.unique(walks, return_index=True, return_counts=True)
+                totals[walks] += np.add.reduceat(outputs, firsts)
+                counts[walks] += found
+                bar.update(walks[-1] + 1 - bar.n)
+        totals /= np.expand_dims(counts, tuple(range(1, totals.ndim)))
+        return totals
 
-    def apply(self, inputs: Shaped[np.ndarray, "walks ..."]) -> Float[np.ndarray, "walks features"]:
-        """The same, for clips of one length, or for GEIs: floats from 0 to 1, or uint8."""
+    def _outputs_in_turn(self, arrays: Sequence[np.ndarray]) -> Iterator[tuple[Embeddings, Any]]:
+        """Blocks of outputs, and which walk each is of."""
+        if self._test.get("sampling") == "whole":
+            done = 0
+            for outputs in self._programs.whole(self._on_device, arrays):
+                yield outputs, np.arange(done, done := done + len(outputs))
+            return
+        for examples in self.modality.test_examples(arrays, self._test):
+            yield self.apply(examples.values), examples.walks
+
+    def apply(self, inputs: Shaped[np.ndarray, "walks ..."]) -> Embeddings:
+        """The same, for clips of one length or for GEIs. Images are from 0 to 1, or uint8."""
         inputs = self.modality.checked(inputs)
-        size = device.embedding_batch()
+        size = device.embedding_batch(inputs[0].size)
         batches = [inputs[start : start + size] for start in range(0, len(inputs), size)]
         if len(inputs) % size:
             batches[-1] = np.resize(batches[-1], (size, *inputs.shape[1:]))
         parts = []
-        outputs = device.overlapped(self._apply, batches)
-        for part in progress(outputs, "Embedding", total=len(batches), leave=False):
+        run = functools.partial(self._programs.batch, self._on_device)
+        for part in progress(device.overlapped(run, batches), "", total=len(batches), leave=False):
             parts.append(part)
             # Keeps one batch in flight, so that the bar shows work done.
             jax.block_until_ready(parts[-2:-1])
         return np.concatenate(jax.device_get(parts))[: len(inputs)]
 
-    @functools.cached_property
-    def _apply(self) -> Callable[[np.ndarray], Array]:
-        return functools.partial(self._compiled, jax.device_put(self.variables))
+    @property
+    def _test(self) -> Mapping[str, Any]:
+        return self.config.get("test", {})
 
     @functools.cached_property
-    def _compiled(self) -> Callable[[Variables, np.ndarray], Array]:
-        test, mode = self.config.get("test", {}), in_mode(self.network, training=False)
-        # A GPU's default keeps only 10 bits of a float32 in a product.
-        products = "highest" if device.compute_dtype(self.precision) == "float32" else None
+    def _on_device(self) -> Variables:
+        return jax.device_put(self.variables)
 
-        def apply(variables: Variables, batch: Array) -> Array:
-            views = self.modality.test_views(batch, test)
-            with jax.default_matmul_precision(products):
-                outputs = kernels.fast(self.network.apply)(
-                    variables, jnp.concatenate(views), **mode
-                )
-            if self.generates_images:  # Nothing is matched that the saved image does not show.
-                outputs = jnp.clip(outputs, 0, 1)
-            return outputs.astype(jnp.float32).reshape(len(views), len(batch), -1).mean(0)
-
-        return kernels.compiled(apply, self.config.get("deterministic", False))
+    @functools.cached_property
+    def _programs(self) -> Programs:
+        return Programs(self.network, self.config, self.precision)
 
     def with_weights(self, variables: Variables, step: int) -> "Model":
-        """It shares this one's compiled program."""
+        """It shares this one's compiled programs."""
         other = replace(self, variables=variables, step=step, matcher=None)
-        vars(other)["_compiled"] = self._compiled
+        vars(other)["_programs"] = self._programs
         return other
 
     def probe(self, inputs: np.ndarray | None = None) -> dict[str, Any]:

@@ -13,8 +13,11 @@ from ml_collections import ConfigDict
 from gaitjax.data.walk import Kind
 from gaitjax.kernels.device import compute_dtype
 from gaitjax.layers.blocks import Bottleneck, Norms
-from gaitjax.layers.normalisation import BatchNorm, GroupNorm, Norm
+from gaitjax.layers.normalisation import BatchNorm, GroupNorm, NoNorm, Norm
 from gaitjax.modalities import MODALITIES
+from gaitjax.models.gaitbase import GaitBase
+from gaitjax.models.gaitpart import GaitPart
+from gaitjax.models.gaitset import GaitSet
 from gaitjax.models.gan import Generator
 from gaitjax.models.part_cnn import PartCNN
 from gaitjax.models.resgcn import ResGCN
@@ -31,6 +34,7 @@ NORMS: dict[str, Factory] = {
     "group": GroupNorm,
     "layer": partial(GroupNorm, groups=1),
     "instance": partial(GroupNorm, groups=None),
+    "none": NoNorm,
 }
 
 
@@ -51,6 +55,14 @@ def _resgcn(settings: Settings, dtype: DTypeLike) -> nn.Module:
     return ResGCN(_norm(settings, "input"), norms, block, **sizes, dtype=dtype)
 
 
+def _with_norms(network: type[nn.Module], *places: str) -> Factory:
+    def build(settings: Settings, dtype: DTypeLike) -> nn.Module:
+        norms = Norms(**{place: _norm(settings, place) for place in places})
+        return settings.bound(network, "model")(norms=norms, dtype=dtype)
+
+    return build
+
+
 class Network(NamedTuple):
     kind: Kind
     build: Factory
@@ -61,14 +73,18 @@ NETWORKS = {
     "generator": Network("gei", Generator),
     "part_cnn": Network("gei", PartCNN),
     "skeleton_mixer": Network("keypoints", SkeletonMixer),
+    "gaitset": Network("silhouettes", _with_norms(GaitSet, "middle", "up")),
+    "gaitpart": Network("silhouettes", _with_norms(GaitPart, "middle", "up")),
+    "gaitbase": Network("silhouettes", _with_norms(GaitBase, "middle", "up", "other")),
 }
 
 
 def input_kind(config: ConfigDict | Mapping[str, Any]) -> Kind:
-    """A model of the user's own takes clips if the config says how to choose them."""
+    """Unless `kind` says, a model of the user's own takes keypoints if the config has `clips`."""
     if (name := config["model"]["name"]) in NETWORKS:
         return NETWORKS[name].kind
-    return next(kind for kind, m in MODALITIES.items() if m.has_clips == ("clips" in config))
+    alike = (kind for kind, m in MODALITIES.items() if m.has_clips == ("clips" in config))
+    return config.get("kind") or next(alike)
 
 
 def generates_images(config: ConfigDict) -> bool:

@@ -59,7 +59,7 @@ def _open(path: Path, step: int | str | None, source: ConfigSource | None) -> Mo
 
     shipped = {file.stem: file for file in SHIPPED.glob("*.npz")}
     file = shipped.get(str(path), path)
-    if file.suffix == ".pth":
+    if file.suffix in (".pth", ".pt", ".ptm"):
         raise GaitjaxError(f"Import it first: gaitjax import-torch {file} --workdir=DIR")
     arrays = read_arrays(file) if file.is_file() and file.suffix == ".npz" else {}
     if "record" not in arrays:

@@ -18,6 +18,7 @@ from gaitjax.runs.networks import (
     input_kind,
 )
 from gaitjax.runs.settings import Settings
+from gaitjax.sampling.batches import WALK_CHOICES
 from gaitjax.sampling.frames import SAMPLINGS
 
 MAX_CLIP_FRAMES = 1000
@@ -39,7 +40,7 @@ _RANGES: dict[str, tuple[float, float]] = {
     "keep.newest": (1, math.inf),
     "batch_size": (2, math.inf),
     "clips.frames": (1, MAX_CLIP_FRAMES),
-    "test.frames": (1, MAX_CLIP_FRAMES),
+    "test.frames": (0, MAX_CLIP_FRAMES),
     "loss.temperature": (1e-6, math.inf),
     "loss.base_temperature": (1e-6, math.inf),
     "loss.walks_per_person": (2, math.inf),
@@ -58,18 +59,26 @@ _RANGES: dict[str, tuple[float, float]] = {
             "taps",
         )
     },
-    **{f"augment.{name}": (0, 1) for name in ("mirror_probability", "reverse_probability", "coat")},
+    **{
+        f"augment.{name}_probability": (0, 1) for name in ("mirror", "reverse", "rotation", "erase")
+    },
+    "augment.coat": (0, 1),
     **{f"optimizer.{name}": (0, 1) for name in ("warmup_share", "second_phase_share", "beta1")},
+    "optimizer.momentum": (0, 1),
 }
 _CHOICES: dict[str, Collection[str]] = {
     "precision": ("auto", "float32", "bfloat16"),
     "model.name": NETWORKS,
     "model.graph": ("column", "symmetric"),
     "clips.sampling": SAMPLINGS,
-    "test.sampling": SAMPLINGS,
+    "test.distance": ("euclidean", "parts"),
+    "model.strip_order": ("opengait", "original"),
+    "loss.walk_choice": WALK_CHOICES,
+    "kind": MODALITIES,
 }
 # The field that switches each of these off when it is 0 or false.
 _SWITCHED_BY = {
+    "augment.rotation": "augment.rotation_probability",
     "loss.slack_gamma": "loss.slack",
     "loss.softmax_scale": "loss.softmax_weight",
     "model.heads": "model.depth",
@@ -80,7 +89,7 @@ _SWITCHED_BY = {
 }
 _READ_BY_THE_LOOP = (
     *("seed", "checkpoint_every", "keep.newest", "keep.every", "keep.best", "deterministic"),
-    *("dataset", "protocol", "validation_people", "min_training_frames", "init_from"),
+    *("dataset", "protocol", "validation_people", "min_training_frames", "init_from", "kind"),
 )
 
 
@@ -107,6 +116,7 @@ def check_config(config: ConfigDict) -> None:
         if isinstance(value, int | float) and not (low <= value <= high and math.isfinite(value)):
             allowed = f"at least {low}" if high == math.inf else f"from {low} to {high}"
             raise GaitjaxError(f"config.{path} is {value}. It must be finite, and {allowed}.")
+    _check_suits_kind(config, fields)
     reduction = fields.get("model.reduction")
     if config.model.name == "resgcn" and reduction and config.model.width // 2 < max(reduction, 2):
         raise GaitjaxError("config.model.width must be at least twice config.model.reduction.")
@@ -115,6 +125,23 @@ def check_config(config: ConfigDict) -> None:
     if fields.get("keep.best") and not config.validation_people:
         raise GaitjaxError(
             "config.keep.best chooses on held-out training subjects. Set config.validation_people."
+        )
+
+
+def _check_suits_kind(config: ConfigDict, fields: dict[str, Any]) -> None:
+    kind, sampling = input_kind(config), fields.get("test.sampling")
+    if fields.get("kind", kind) != kind:
+        raise GaitjaxError(f"The model {config.model.name} takes {kind}, not {config.kind}.")
+    if sampling not in (None, *(choices := [*SAMPLINGS, *MODALITIES[kind].test_samplings])):
+        raise GaitjaxError(
+            f"config.test.sampling is {sampling!r}. Use one of {', '.join(choices)}."
+        )
+    if fields.get("test.frames") == 0 and sampling != "whole":
+        raise GaitjaxError(f"config.test.frames is 0. It must be at least 1 for {sampling} clips.")
+    bands = fields.get("model.bands", (1, 1)) if config.model.name == "gaitpart" else (1, 1)
+    if len(bands) < 2 or not all(isinstance(n, int) and n in (1, 2, 4, 8, 16) for n in bands):
+        raise GaitjaxError(
+            "config.model.bands has 1, 2, 4, 8 or 16 for each of two or more blocks."
         )
 
 

@@ -1,11 +1,27 @@
 """Which walks make a batch."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Int, PRNGKeyArray
+from jaxtyping import Array, Float, Int, PRNGKeyArray, Shaped
+
+Weights = Float[np.ndarray, " walks"]
+
+
+def _by_rarity(conditions: Shaped[np.ndarray, " walks"]) -> Weights:
+    _, index, counts = np.unique(conditions, return_inverse=True, return_counts=True)
+    return 1 / counts[index]
+
+
+# From the walks' conditions to their weights in `balanced`.
+WALK_CHOICES: dict[str, Callable[[np.ndarray], Weights | None]] = {
+    "any": lambda conditions: None,
+    "distinct": lambda conditions: np.ones(len(conditions)),
+    "by_condition": _by_rarity,
+}
 
 
 class Groups(NamedTuple):
@@ -25,6 +41,17 @@ class Groups(NamedTuple):
         walks, first, size = map(jnp.asarray, self)
         return walks[first[people] + jax.random.randint(key, people.shape, 0, size[people])]
 
+    def pick_distinct(
+        self, key: PRNGKeyArray, people: Int[Array, " people"], count: int, weights: Weights
+    ) -> Int[Array, "people count"]:
+        """Different walks of each of `people` who has that many (the Gumbel top-k trick)."""
+        walks, first, size = map(jnp.asarray, self)
+        places = jnp.arange(max(self.size.max(), count))
+        own = walks[first[people, None] + places % size[people, None]]
+        luck = jnp.log(weights)[own] + jax.random.gumbel(key, own.shape)
+        _, chosen = jax.lax.top_k(jnp.where(places < size[people, None], luck, -jnp.inf), count)
+        return jnp.take_along_axis(own, chosen, 1)
+
 
 def shuffled(key: PRNGKeyArray, step: Array, walks: int, size: int) -> Int[Array, " size"]:
     """Epochs without replacement; each drops its last partial batch. `key` is the run's."""
@@ -33,8 +60,18 @@ def shuffled(key: PRNGKeyArray, step: Array, walks: int, size: int) -> Int[Array
     return order[(place * size + jnp.arange(size)) % walks]
 
 
-def balanced(key: PRNGKeyArray, groups: Groups, size: int, per_person: int) -> Int[Array, " size"]:
-    """A P × K batch: `per_person` walks in a row of each of `size / per_person` people."""
+def balanced(
+    key: PRNGKeyArray, groups: Groups, size: int, per_person: int, weights: Weights | None = None
+) -> Int[Array, " size"]:
+    """A P × K batch: `per_person` walks in a row of each of `size / per_person` people.
+
+    With `weights`, a person's walks are different ones, as far as there are enough.
+    """
     people_key, walk_key = jax.random.split(key)
     order = jax.random.permutation(people_key, len(groups.size))
-    return groups.pick(walk_key, order[jnp.arange(size) // per_person % len(order)])
+    people = order[jnp.arange(size) // per_person % len(order)]
+    repeating = groups.pick(walk_key, people)
+    if weights is None:
+        return repeating
+    distinct = groups.pick_distinct(walk_key, people[::per_person], per_person, weights)
+    return jnp.where(jnp.asarray(groups.size)[people] >= per_person, distinct.ravel(), repeating)

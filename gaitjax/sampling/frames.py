@@ -7,11 +7,12 @@ from collections.abc import Callable, Sequence
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Int, PRNGKeyArray
+from jaxtyping import Array, Float, Int, PRNGKeyArray, Shaped
 
 Length = Int[Array, ""]
 Frames = Int[Array, " count"]
 BURSTS = 3
+SPACING = 3
 _WALKS_PER_CALL = 256
 
 
@@ -43,13 +44,37 @@ def bursts(key: PRNGKeyArray, length: Length, count: int) -> Frames:
     return jnp.arange(count) + lost_so_far[(jnp.arange(count) >= places).sum(0)]
 
 
+def windowed(key: PRNGKeyArray, length: Length, count: int) -> Frames:
+    """GaitPart's: 30 of 40 consecutive frames, and likewise for another count."""
+    start_key, frame_key = jax.random.split(key)
+    span = count + count // 3
+    start = jax.random.randint(start_key, (), 0, jnp.maximum(length - span, 0) + 1)
+    return start + scattered(frame_key, jnp.asarray(span), count)
+
+
+def spaced(key: PRNGKeyArray, length: Length, count: int) -> Frames:
+    """About every third frame, as if the walker were up to a fifth faster or slower."""
+    pace, place = jax.random.uniform(key, (2,))
+    offsets = jnp.arange(count) * SPACING * (0.8 + 0.4 * pace)
+    return jnp.rint(place * jnp.maximum(length - 1 - offsets[-1], 0) + offsets).astype(int)
+
+
 SAMPLINGS: dict[str, Callable[[PRNGKeyArray, Length, int], Frames]] = {
-    sampling.__name__: sampling for sampling in (centre, contiguous, scattered, bursts)
+    sampling.__name__: sampling
+    for sampling in (centre, contiguous, scattered, bursts, windowed, spaced)
 }
 
 
 def choose_frames(sampling: str, key: PRNGKeyArray, length: Length, count: int) -> Frames:
     return SAMPLINGS[sampling](key, jnp.maximum(length, count), count) % length
+
+
+def sliding(length: int, count: int) -> Int[np.ndarray, "clips count"]:
+    """Clips of every third frame, spread evenly over the whole walk."""
+    offsets = SPACING * np.arange(count)
+    room = max(length - 1 - offsets[-1], SPACING - 1)
+    starts = np.linspace(0, room, 1 + -(-room // offsets.size // 3)).round().astype(int)
+    return (starts[:, None] + offsets) % length
 
 
 def clips_for_training(
@@ -70,17 +95,20 @@ def _seeded(
     )
 
 
-def _seed(walk: Float[np.ndarray, "frames 17 3"]) -> int:
-    """Where the walk starts and ends, in whole pixels: renaming or saving it changes nothing."""
-    ends = np.rint(walk[[0, -1], :, :2].mean(1, dtype=float)).astype("<i8")
-    return zlib.crc32(ends.tobytes()) >> 1
+def _places(ends: Float[np.ndarray, "2 17 3"]) -> Int[np.ndarray, "2 2"]:
+    """Where a walk starts and ends, in whole pixels: renaming or saving it changes nothing."""
+    return np.rint(ends[..., :2].mean(1, dtype=float)).astype("<i8")
 
 
 def clips_for_testing(
-    walks: Sequence[Float[np.ndarray, "_ 17 3"]], sampling: str, count: int
-) -> Float[np.ndarray, "walks count 17 3"]:
-    """One clip of each walk, which depends on that walk alone."""
-    rows = np.array([(_seed(walk), len(walk)) for walk in walks], np.int32)
+    walks: Sequence[np.ndarray],
+    sampling: str,
+    count: int,
+    seed_of: Callable[[np.ndarray], np.ndarray] = _places,
+) -> Shaped[np.ndarray, "walks count ..."]:
+    """One clip of each walk. It depends on what `seed_of` makes of its first and last frame."""
+    seeds = (zlib.crc32(seed_of(walk[[0, -1]]).tobytes()) >> 1 for walk in walks)
+    rows = np.array([*zip(seeds, map(len, walks), strict=True)], np.int32)
     # Calls of one shape share one compilation.
     padded = np.resize(rows, (-(-len(rows) // _WALKS_PER_CALL), _WALKS_PER_CALL, 2))
     frames = np.concatenate([_seeded(sampling, count, part) for part in padded])

@@ -7,7 +7,8 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from gaitjax.layers.normalisation import unit_length
+from gaitjax.layers.normalisation import BatchNorm, near_one, unit_length
+from gaitjax.layers.strips import xavier_as_one_tensor
 from gaitjax.training import losses
 from gaitjax.training.task import Metrics
 
@@ -44,6 +45,33 @@ class TripletHead(nn.Module):
         centres = self.param("centres", nn.initializers.normal(parts.shape[2] ** -0.5), shape)
         triplet = losses.triplet(parts, people, self.margin)
         softmax = losses.cosine_softmax(parts, centres, people, self.softmax_scale)
+        return {
+            "loss": triplet + self.softmax_weight * softmax,
+            "triplet_loss": triplet,
+            "softmax_loss": softmax,
+        }
+
+
+class StripHead(nn.Module):
+    """OpenGait's: a triplet loss on each strip as it is, and a cosine softmax after BatchNorm."""
+
+    classes: int
+    margin: float = 0.2
+    softmax_scale: float = 16.0
+    softmax_weight: float = 1.0
+
+    @nn.compact
+    def __call__(self, embeddings: Float[Array, "batch ..."], people: losses.People) -> Metrics:
+        parts = embeddings.reshape(len(people), -1, embeddings.shape[-1])
+        triplet = losses.triplet(parts, people, self.margin, own_positive=True)
+        if not self.softmax_weight:
+            return {"loss": triplet}
+        neck = BatchNorm(scale_init=near_one, name="neck")(parts.reshape(len(people), -1))
+        _, strips, features = parts.shape
+        centres = self.param("centres", xavier_as_one_tensor, (strips, features, self.classes))
+        softmax = losses.cosine_softmax(
+            neck.reshape(parts.shape), centres.swapaxes(1, 2), people, self.softmax_scale
+        )
         return {
             "loss": triplet + self.softmax_weight * softmax,
             "triplet_loss": triplet,

@@ -11,7 +11,7 @@ from gaitjax.data.dataset import Dataset
 from gaitjax.errors import GaitjaxError
 from gaitjax.modalities import MODALITIES
 from gaitjax.modalities.base import Settings
-from gaitjax.sampling.batches import Groups, balanced, shuffled
+from gaitjax.sampling.batches import WALK_CHOICES, Groups, balanced, shuffled
 
 
 class TrainingWalks:
@@ -27,6 +27,7 @@ class TrainingWalks:
         per_person: int | None,
         clips: Settings,
         augment: Callable[[PRNGKeyArray, Array], Array],
+        walk_choice: str = "any",
     ) -> None:
         if per_person and (batch_size % per_person or batch_size < 2 * per_person):
             raise GaitjaxError(
@@ -38,6 +39,7 @@ class TrainingWalks:
         names, self.people = np.unique(dataset.labels.person, return_inverse=True)
         self.people_count = len(names)
         self.groups = Groups.of(np.arange(len(self.people)), self.people)
+        self._weights = WALK_CHOICES[walk_choice](dataset.labels.condition)
         self.store, self.rows = self.modality.for_training(dataset.arrays, clips)
         self.example = self.modality.example(clips)
 
@@ -46,7 +48,7 @@ class TrainingWalks:
         if self.per_person is None:
             return shuffled(key, step, len(self.people), self.batch_size)
         key = jax.random.fold_in(key, step)
-        return balanced(key, self.groups, self.batch_size, self.per_person)
+        return balanced(key, self.groups, self.batch_size, self.per_person, self._weights)
 
     def augmented(self, key: PRNGKeyArray, values: Array) -> Float[Array, "part ..."]:
         """This device's examples. Each has its own key, whatever the number of devices."""

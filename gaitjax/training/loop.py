@@ -70,6 +70,7 @@ def fit(
     stepper, stop = Stepper(task, state, course.seed, deterministic=course.deterministic), 0
     saved = done
     with contextlib.ExitStack() as stack:
+        stack.callback(stepper.close)
         signals = stack.enter_context(_caught_signals())
         logbook = None
         if devices.is_first_host():

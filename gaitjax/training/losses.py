@@ -32,16 +32,20 @@ def supervised_contrastive(
     return -temperature / base_temperature * per_anchor.mean()
 
 
-def triplet(embeddings: Parts, people: People, margin: float) -> Scalar:
-    """Batch-all triplet loss on Euclidean distances: per part, the mean over violating triplets."""
+def triplet(embeddings: Parts, people: People, margin: float, own_positive: bool = False) -> Scalar:
+    """Batch-all triplet loss on Euclidean distances: per part, the mean over violating triplets.
+
+    In OpenGait, an anchor is also its `own_positive`.
+    """
     chex.assert_shape(embeddings, (len(people), None, None))
     by_part = embeddings.swapaxes(0, 1)
     products = jnp.matmul(by_part, by_part.swapaxes(1, 2), precision=EXACT)
     squares = jnp.square(by_part).sum(-1)
     distance = jnp.sqrt(jnp.maximum(squares[:, :, None] + squares[:, None] - 2 * products, 1e-6))
-    same = people[:, None] == people
+    same, itself = people[:, None] == people, jnp.eye(len(people), dtype=bool)
+    distance = jnp.where(itself, 0, distance)
     # Pairs that are not (anchor, positive) or (anchor, negative) can never violate the margin.
-    near = jnp.where(same & ~jnp.eye(len(people), dtype=bool), distance + margin, -1e9)
+    near = jnp.where(same & (own_positive | ~itself), distance + margin, -1e9)
     far = jnp.where(same, 1e9, distance)
     # The loss is linear in the distances once it is known how often each is in a violation.
     violates = near[..., :, None] > far[..., None, :]

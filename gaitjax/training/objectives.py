@@ -18,10 +18,10 @@ from gaitjax.runs.own_code import explained
 from gaitjax.runs.settings import Factory, Settings
 from gaitjax.training.embedding_task import EmbeddingTask
 from gaitjax.training.gan_task import GanLoss, GanTask, Pairs, with_targets
-from gaitjax.training.heads import ContrastiveHead, FunctionHead, TripletHead
+from gaitjax.training.heads import ContrastiveHead, FunctionHead, StripHead, TripletHead
 from gaitjax.training.inputs import TrainingWalks
 from gaitjax.training.optimizers import OneCycleAdam, Optimizer, with_weight_decay
-from gaitjax.training.schedules import OneCycle, decaying_rate
+from gaitjax.training.schedules import OneCycle, decaying_rate, stepped_rate
 from gaitjax.training.task import Task
 
 TASKS: dict[str, Factory] = {
@@ -29,13 +29,18 @@ TASKS: dict[str, Factory] = {
     "triplet": partial(EmbeddingTask, views=1),
     "gan": GanTask,
 }
-LOSSES: dict[str, Factory] = {"supcon": ContrastiveHead, "triplet": TripletHead}
+LOSSES: dict[str, Factory] = {
+    "supcon": ContrastiveHead,
+    "triplet": TripletHead,
+    "strips": StripHead,
+}
 SCHEDULES: dict[str, Factory] = {
     "one_cycle": OneCycle,
     "decaying": decaying_rate,
+    "stepped": stepped_rate,
     "constant": lambda learning_rate: optax.constant_schedule(learning_rate),
 }
-OPTIMIZERS: dict[str, Factory] = {"adam": optax.adam, "adamw": optax.adamw}
+OPTIMIZERS: dict[str, Factory] = {"adam": optax.adam, "adamw": optax.adamw, "sgd": optax.sgd}
 
 
 class Parts:
@@ -58,7 +63,8 @@ class Parts:
         inspect.signature(augment).bind("key", "example")  # Fails now if it lacks a setting.
         fields = ("frames", "sampling") if modality.has_clips else ()
         clips = {name: settings.get(f"clips.{name}") for name in fields}
-        return TrainingWalks(dataset, self.batch_size, per_person, clips, augment)
+        choice = settings.get("loss.walk_choice", "any") if per_person else "any"
+        return TrainingWalks(dataset, self.batch_size, per_person, clips, augment, choice)
 
     @cached_property
     def walks(self) -> TrainingWalks:

@@ -1,5 +1,6 @@
 """Optax schedules: functions of the step, counted from 0."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import jax.numpy as jnp
@@ -51,6 +52,14 @@ class OneCycle:
 
     def __call__(self, step: ArrayLike) -> Any:
         return self._rate(step)
+
+
+def stepped_rate(steps: int, learning_rate: float, drops: Sequence[float] = ()) -> optax.Schedule:
+    """A tenth as large after each of these shares of the training."""
+    if not all(0 < share < 1 for share in drops):
+        raise ValueError(f"optimizer.drops are shares of the steps, between 0 and 1, not {drops}")
+    places = jnp.array([round(share * steps) for share in drops])
+    return lambda step: learning_rate * 0.1 ** (jnp.asarray(step)[..., None] >= places).sum(-1)
 
 
 def slack_factor(steps: int, gamma: float = 10.0) -> optax.Schedule:

@@ -1,5 +1,6 @@
 """A task's step under pmap, many steps at a time."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import jax
@@ -9,10 +10,13 @@ from jaxtyping import Array, PRNGKeyArray
 
 from gaitjax import devices
 from gaitjax.kernels import device, process
+from gaitjax.training.reading_ahead import ReadAhead
 from gaitjax.training.task import Draw, History, Metrics, State, Task
 
 MAX_STEPS_PER_CALL = 500
 _INIT, _DRAW, _UPDATE = range(3)
+# The values, the people, the seed and the step, for each device of this host.
+_Batch = tuple[np.ndarray, ...]
 
 
 def _key(seed: Any, purpose: int) -> PRNGKeyArray:
@@ -30,7 +34,7 @@ class Stepper:
     """Holds the state on all devices, and advances it. A step depends on its number alone.
 
     With `resident` data, the devices hold the dataset and run many steps in one call. Otherwise the
-    host gathers each batch and calls once per step.
+    host gathers each batch and calls once per step. Batches from a disk are read ahead.
     """
 
     def __init__(
@@ -41,8 +45,10 @@ class Stepper:
         resident: bool | None = None,
         deterministic: bool = False,
     ) -> None:
+        in_memory = isinstance(task.store, np.ndarray)
         if resident is None:
-            resident = device.should_hold(task.store.nbytes)
+            resident = isinstance(task.store, np.ndarray) and device.should_hold(task.store.nbytes)
+        self._ahead = None if in_memory else ReadAhead(self._batch)
         self._task, self._seed = task, np.int32(seed)
         self._state = devices.replicate(state)
         self._store = devices.replicate(task.store) if resident else None
@@ -61,20 +67,30 @@ class Stepper:
             self._state, metrics = self._call(self._state, self._store, *arguments)
             return {name: values[:count] for name, values in devices.one_replica(metrics).items()}
 
-        steps = np.arange(first, first + count, dtype=np.int32)
-        draws = jax.device_get([self._draw_on_host(self._seed, step) for step in steps])
         history: list[Metrics] = []
-        for step, draw in zip(steps, draws, strict=True):
-            history.append(self._streamed_step(step, draw))
+        for batch in self._batches(first, count):
+            self._state, metrics = self._call(self._state, *devices.distribute(batch))
+            history.append(devices.one_replica(metrics))
             self._memory.after_step()
         return jax.tree.map(lambda *values: np.stack(values), *history)
 
-    def _streamed_step(self, step: np.int32, draw: Draw) -> Metrics:
-        values = self._task.store[devices.local_parts(np.asarray(draw.rows))]
-        people = devices.for_each(np.asarray(draw.people))
-        arguments = people, devices.for_each(self._seed), devices.for_each(step)
-        self._state, metrics = self._call(self._state, *devices.distribute((values, *arguments)))
-        return devices.one_replica(metrics)
+    def close(self) -> None:
+        """Ends the threads that read ahead."""
+        if self._ahead:
+            self._ahead.close()
+
+    def _batches(self, first: int, count: int) -> Iterator[_Batch]:
+        if self._ahead:
+            return self._ahead.take(first, count)
+        steps = np.arange(first, first + count, dtype=np.int32)
+        draws = jax.device_get([self._draw_on_host(self._seed, step) for step in steps])
+        return map(self._batch, steps, draws)
+
+    def _batch(self, step: int, draw: Draw | None = None) -> _Batch:
+        number = np.int32(step)
+        rows, people = map(np.asarray, draw or self._draw_on_host(self._seed, number))
+        values = self._task.store[devices.local_parts(rows)]
+        return values, *map(devices.for_each, (people, self._seed, number))
 
     def _draw(self, seed: Array, step: Array) -> Draw:
         return self._task.draw(_key(seed, _DRAW), step)

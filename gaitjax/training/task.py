@@ -11,6 +11,7 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from gaitjax import devices, kernels
 from gaitjax.runs.networks import Variables, in_mode
+from gaitjax.sampling.frame_store import Store
 
 # {"network": the Flax variables that embed a walk, "trainer": everything else}
 State = dict[str, Any]
@@ -28,7 +29,7 @@ class Draw(NamedTuple):
 class Task(abc.ABC):
     """`init`, `draw` and `update` are pure, so the same seed gives the same run."""
 
-    store: np.ndarray
+    store: Store
 
     @abc.abstractmethod
     def init(self, key: PRNGKeyArray) -> State: ...

@@ -1,16 +1,17 @@
-"""From a clip to one gait energy image per walker."""
+"""From a clip to each walker's silhouettes, or their gait energy image."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 import cv2
 import numpy as np
 from jaxtyping import UInt8
 
 from gaitjax.data.gei import gait_energy_image
-from gaitjax.data.walk import GeiWalk
+from gaitjax.data.sequences import silhouette_walk
+from gaitjax.data.walk import GeiWalk, SilhouetteWalk
 from gaitjax.errors import GaitjaxError
 from gaitjax.tracking import Points, Track, follow, walker_names
 from gaitjax.vision.background import Background
@@ -19,6 +20,7 @@ from gaitjax.vision.keypoints import FEWEST_FRAMES, nobody_in
 from gaitjax.vision.mediapipe_backend import MediaPipeBackend
 
 Mask = UInt8[np.ndarray, "height width"]
+Method = Literal["auto", "background", "mediapipe"]
 
 
 class _Figures:
@@ -48,7 +50,7 @@ class _Figures:
 def video_geis(
     path: str | Path,
     *,
-    method: Literal["auto", "background", "mediapipe"] = "auto",
+    method: Method = "auto",
     cycles: bool = False,
     leftward: bool = False,
     fps: float | None = None,
@@ -64,7 +66,28 @@ def video_geis(
         leftward: mirror a walk that goes from left to right.
         fps: the rate of a folder of frames, by default 25.
     """
-    if method not in ("auto", "background", "mediapipe"):
+    found = _walkers(path, method, fps)
+    return [
+        gait_energy_image(name, masks, cycles=cycles, leftward=leftward, fps=rate)
+        for name, masks, rate in found
+    ]
+
+
+def video_silhouettes(
+    path: str | Path, *, method: Method = "auto", leftward: bool = False, fps: float | None = None
+) -> list[SilhouetteWalk]:
+    """The same walkers as `video_geis` finds, frame by frame."""
+    found = _walkers(path, method, fps)
+    return [
+        silhouette_walk(name, masks, leftward=leftward, fps=rate) for name, masks, rate in found
+    ]
+
+
+def _walkers(
+    path: str | Path, method: Method, fps: float | None
+) -> list[tuple[str, Iterator[Mask], float]]:
+    """Each one's name, masks and frame rate."""
+    if method not in get_args(Method):
         raise GaitjaxError(f"Silhouettes come from auto, background or mediapipe, not {method!r}.")
     clip = open_clip(find_clip(path), fps)
     background = Background(clip)
@@ -85,9 +108,7 @@ def video_geis(
     if not walkers:
         raise nobody_in(clip)
     return [
-        gait_energy_image(
-            name, figures.silhouettes(walker), cycles=cycles, leftward=leftward, fps=clip.camera.fps
-        )
+        (name, figures.silhouettes(walker), clip.camera.fps)
         for name, walker in zip(walker_names(clip.name, len(walkers)), walkers, strict=True)
     ]
 

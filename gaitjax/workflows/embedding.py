@@ -3,7 +3,7 @@
 import logging
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,29 +14,41 @@ from PIL.PngImagePlugin import PngInfo
 
 from gaitjax.data.walk import Skipped, Walk
 from gaitjax.errors import GaitjaxError
-from gaitjax.inputs import read_walks
+from gaitjax.inputs import read_in_turn
 from gaitjax.io.recordings import Inputs, as_paths
 from gaitjax.io.storage import atomic_write, check_replaceable, mark_of, write_arrays
+from gaitjax.modalities.base import Reading
 from gaitjax.runs import Model, load_model
 from gaitjax.runs.config import ConfigSource
 
 logger = logging.getLogger(__name__)
+_BLOCK_BYTES = 256 << 20
 
 
 class Embeddings(NamedTuple):
     name: Shaped[np.ndarray, " walks"]
-    embedding: Float[np.ndarray, "walks features"]
+    embedding: Float[np.ndarray, "walks *parts features"]
     skipped: list[Skipped]
 
 
-def _read(model: Model, inputs: Inputs, backend: str) -> tuple[list[Walk], list[Skipped]]:
-    walks, skipped = read_walks(as_paths(inputs), model.kind, backend=backend)
-    if not walks:
-        reasons = [str(entry) for entry in skipped[:10]]
-        raise GaitjaxError("\n".join(reasons) or "The inputs hold no walk.")
+def _read(
+    model: Model, inputs: Inputs, backend: str, skipped: list[Skipped]
+) -> Iterator[list[Walk]]:
+    """The walks, in blocks that fit in memory. What gives none is added to `skipped`."""
+    block, size, any_walk = list[Walk](), 0, False
+    for walks, failed in read_in_turn(as_paths(inputs), model.kind, Reading(backend=backend)):
+        block += walks
+        skipped += failed
+        size, any_walk = size + sum(walk.values.nbytes for walk in walks), any_walk or bool(walks)
+        if size > _BLOCK_BYTES:
+            yield block
+            block, size = [], 0
+    if not any_walk:
+        raise GaitjaxError("\n".join(map(str, skipped[:10])) or "The inputs hold no walk.")
     for entry in skipped:
         logger.warning("Skipped %s", entry)
-    return walks, skipped
+    if block:
+        yield block
 
 
 def embed(
@@ -54,8 +66,11 @@ def embed(
     if out is not None:
         check_replaceable(Path(out).expanduser(), "embed")
     loaded = load_model(model, config=config, overrides=overrides)
-    walks, skipped = _read(loaded, inputs, backend)
-    result = Embeddings(np.array([walk.name for walk in walks]), loaded.embed(walks), skipped)
+    names, embeddings, skipped = list[str](), [], list[Skipped]()
+    for walks in _read(loaded, inputs, backend, skipped):
+        names += [walk.name for walk in walks]
+        embeddings.append(loaded.embed(walks))
+    result = Embeddings(np.array(names), np.concatenate(embeddings), skipped)
     if out is not None:
         arrays = {"name": result.name, "embedding": result.embedding}
         write_arrays(Path(out).expanduser(), arrays, command="embed")
@@ -72,7 +87,7 @@ def transform(model: str | Path | Model, inputs: Inputs, out: str | Path) -> lis
             path.is_file() and path.parent == folder.resolve()
         ):
             raise GaitjaxError(f"{folder} holds the input {path.name}. Write to another folder.")
-    walks = _read(loaded, inputs, "mediapipe")[0]
+    walks = [walk for block in _read(loaded, inputs, "mediapipe", []) for walk in block]
     written: list[Path] = []
     uses: Counter[str] = Counter()
     for walk in walks:

@@ -15,8 +15,9 @@ import numpy as np
 from gaitjax.data.dataset import Dataset
 from gaitjax.datasets import load_dataset
 from gaitjax.errors import GaitjaxError
+from gaitjax.evaluation.choosing import protocol_for
 from gaitjax.evaluation.matching import Projection, fit_projections, with_and_without_l2
-from gaitjax.evaluation.protocols import Protocol, find_protocol
+from gaitjax.evaluation.protocols import Protocol
 from gaitjax.evaluation.scoring import Results, about, caveats, check_scorable, score
 from gaitjax.io.storage import read_json, write_json
 from gaitjax.runs import Model, load_model
@@ -70,7 +71,8 @@ def evaluated(
         recall_walks(model, load)
         if model.generates_images and model.matcher is None:
             _fit_matcher(model, load(own["name"], kind=model.kind))
-    chosen = find_protocol(protocol).checked(dataset) if protocol else model.protocol_for(dataset)
+    asked = protocol and protocol_for(dataset, protocol, asked=True).checked(dataset)
+    chosen = asked or model.protocol_for(dataset)
     results = score_model(model, dataset, chosen, with_controls=True)
     if not protocol and model.protocol and model.protocol != chosen:
         results["notes"].append(
@@ -158,6 +160,8 @@ def _caveats(model: Model, dataset: Dataset) -> list[str]:
         f"This {dataset.name} is not the copy that the model was trained on.": (
             own and own["name"] == dataset.name and own["fingerprint"] != dataset.fingerprint
         ),
+        "The checkpoint does not say whom it was trained on, so gaitjax cannot check that it never "
+        "saw these people.": not model.record.trained_on,
         f"This is step {model.step} of {model.config.steps}.": own
         and model.step < model.config.steps,
         f"The run had finished at step {', '.join(map(str, finished))}, and was trained further. "

@@ -1,5 +1,6 @@
 """All that a training needs, built and checked before anything is written."""
 
+import contextlib
 import functools
 import logging
 from collections.abc import Callable, Collection, Mapping
@@ -16,7 +17,8 @@ from gaitjax import devices
 from gaitjax.data.dataset import Dataset
 from gaitjax.datasets import load_dataset
 from gaitjax.errors import GaitjaxError
-from gaitjax.evaluation.protocols import Protocol, protocol_for
+from gaitjax.evaluation.choosing import protocol_for
+from gaitjax.evaluation.protocols import Protocol
 from gaitjax.evaluation.scoring import check_scorable
 from gaitjax.io import tfds_files
 from gaitjax.kernels.device import check_can_be_deterministic
@@ -32,6 +34,7 @@ from gaitjax.runs.config import (
 from gaitjax.runs.folder import RunRecord
 from gaitjax.runs.networks import Variables, build_network, example_input, in_mode, input_kind
 from gaitjax.runs.own_code import explained
+from gaitjax.runs.programs import Programs
 from gaitjax.runs.settings import Settings
 from gaitjax.runs.stored_config import code_fields, stored_form
 from gaitjax.runs.validation import check_config, check_own_parts, idle_fields
@@ -93,6 +96,7 @@ class Plan:
                 network = build_network(Settings(self.config))
                 embed = functools.partial(network.apply, **in_mode(network, training=False))
                 jax.eval_shape(embed, state["network"], example_input(self.config))
+        Programs(build_network(Settings(self.config)), self.config, "float32")
         nodes = jax.tree.leaves(state, lambda node: isinstance(node, ScheduleFreeState))
         if any(isinstance(node, ScheduleFreeState) for node in nodes):
             raise GaitjaxError(
@@ -178,9 +182,11 @@ def _protocol(
     config: ConfigDict, dataset: Dataset, typed: bool, begun: RunRecord | None
 ) -> Protocol:
     """A shipped config's split gives way to the dataset's own protocol. The user's never does."""
-    usual = protocol_for(dataset, config.protocol)
-    if begun and begun.dataset and Protocol.from_dict(begun.dataset["protocol"]) == usual:
-        return usual
+    if begun and begun.dataset:
+        with contextlib.suppress(GaitjaxError):
+            usual = protocol_for(dataset, config.protocol)
+            if Protocol.from_dict(begun.dataset["protocol"]) == usual:
+                return usual
     asked = typed or config.protocol != nearest_shipped(config)["protocol"]
     return protocol_for(dataset, config.protocol, asked=asked).checked(dataset)
 

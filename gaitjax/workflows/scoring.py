@@ -2,21 +2,35 @@
 
 import re
 from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 
 from gaitjax.data.dataset import Dataset, Labels
 from gaitjax.data.names import Label, casia_a_label, casia_b_label, spelled_label
+from gaitjax.data.trees import TREES
 from gaitjax.errors import GaitjaxError
 from gaitjax.evaluation import scoring
-from gaitjax.evaluation.protocols import protocol_for
+from gaitjax.evaluation.choosing import protocol_for
 from gaitjax.evaluation.scoring import Results
 from gaitjax.io.limits import check_file
 from gaitjax.io.storage import MAX_ARRAY_BYTES, read_arrays
 
-# How a builder names its walks.
-_NAMINGS = {"casia_b": casia_b_label, "casia_a": casia_a_label, "custom": spelled_label}
+Naming = Callable[[str], tuple[str, Label] | None]
+
+
+def _by_label(label_of: Callable[[str], Label | None]) -> Naming:
+    return lambda text: (label := label_of(text)) and (label.name, label)
+
+
+# How each builder names its walks.
+_NAMINGS: dict[str, Naming] = {
+    "casia_b": _by_label(casia_b_label),
+    "casia_a": _by_label(casia_a_label),
+    "custom": _by_label(spelled_label),
+    **{family: tree.read for family, tree in TREES.items()},
+}
 
 
 def score(file: str | Path, protocol: str | Path | None = None) -> Results:
@@ -29,7 +43,7 @@ def score(file: str | Path, protocol: str | Path | None = None) -> Results:
     """
     path = Path(file).expanduser()
     names, embeddings = _read(path)
-    family, labels = _labels(path, names)
+    family, labels = _labels(path, names, str(protocol))
     dataset = Dataset(path.name, family, "", "", labels, [])
     chosen = protocol_for(dataset, str(protocol or "74/50"), asked=bool(protocol)).checked(dataset)
     if chosen.min_frames:
@@ -64,21 +78,25 @@ def _read(path: Path) -> tuple[list[str], np.ndarray]:
     return (np.char.decode(names) if names.dtype.kind == "S" else names).tolist(), embeddings
 
 
-def _labels(path: Path, names: list[str]) -> tuple[str, Labels]:
+def _labels(path: Path, names: list[str], protocol: str) -> tuple[str, Labels]:
     stems = [
         re.sub(r"\.[A-Za-z]\w*$", "", name.strip().replace("\\", "/")).rstrip("/") for name in names
     ]
-    readings = {family: [*map(label_of, stems)] for family, label_of in _NAMINGS.items()}
-    family = min(readings, key=lambda family: readings[family].count(None))
-    if None in readings[family]:
+    readings = {}
+    for family in sorted(_NAMINGS, key=lambda family: family != protocol):
+        readings[family] = [*map(_NAMINGS[family], stems)]
+        if None not in readings[family]:
+            break
+    else:
+        nearest = min(readings.values(), key=lambda reading: reading.count(None))
         raise GaitjaxError(
-            f"In {path}, the name {names[readings[family].index(None)]!r} is not like "
-            "075-nm-01-090: person, condition, walk and view."
+            f"In {path}, the name {names[nearest.index(None)]!r} is not like 075-nm-01-090 "
+            "(person, condition, walk and view), or like OpenGait's PERSON/TYPE/VIEW."
         )
-    labels: list[Label] = [*filter(None, readings[family])]
-    (repeated, count), *_ = Counter(labels).most_common(1)
+    own_names, labels = zip(*filter(None, readings[family]), strict=True)
+    (repeated, count), *_ = Counter(own_names).most_common(1)
     if count > 1:
-        raise GaitjaxError(f"{path} has {count} rows for {repeated.name}. Keep one of them.")
+        raise GaitjaxError(f"{path} has {count} rows for {repeated}. Keep one of them.")
     person, condition, walk, view = map(np.array, zip(*labels, strict=True))
     unknown = np.zeros(len(names), int), np.full(len(names), "")
-    return family, Labels(np.array(names), person, condition, walk, view, *unknown)
+    return family, Labels(np.array(own_names), person, condition, walk, view, *unknown)

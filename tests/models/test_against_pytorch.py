@@ -13,7 +13,7 @@ from gaitjax import kernels
 from gaitjax.data import skeleton
 from gaitjax.data.walk import PoseWalk
 from gaitjax.io.torch_tensors import from_torch
-from gaitjax.runs.torch_import import hops_apart, torch_name
+from gaitjax.runs.torch_layouts import hops_apart, torch_name
 from gaitjax.training.objectives import make_task
 
 CHECKPOINT = "data/gaitgraph_resgcn-n39-r8_coco_seq_60.pth"

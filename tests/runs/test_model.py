@@ -43,7 +43,7 @@ def test_an_accelerator_embeds_in_true_float32_unless_speed_is_asked_for(
     def program(**overrides):
         model = gaitjax.load_model(run, overrides=overrides)
         inputs = model.modality.example({"frames": 6})
-        return model._compiled.lower(model.variables, inputs).as_text()
+        return model._programs.batch.lower(model.variables, inputs).as_text()
 
     run = trained(name)
     monkeypatch.setattr(device, "on_cpu", lambda: False)

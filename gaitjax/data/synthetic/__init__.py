@@ -5,10 +5,18 @@ person in the same motion. Conditions are "nm" (normal), "bg" (a bag) and "cl" (
 """
 
 from gaitjax.data.synthetic.keypoints import keypoint_walk
-from gaitjax.data.synthetic.outlines import gei_walk, silhouettes
+from gaitjax.data.synthetic.outlines import gei_walk, silhouette_walk, silhouettes
 
 PEOPLE = 40
 WALKS = (("nm", 1), ("nm", 2), ("nm", 3), ("nm", 4), ("bg", 1), ("cl", 1))
 VIEWS = tuple(range(0, 181, 18))
 
-__all__ = ["PEOPLE", "VIEWS", "WALKS", "gei_walk", "keypoint_walk", "silhouettes"]
+__all__ = [
+    "PEOPLE",
+    "VIEWS",
+    "WALKS",
+    "gei_walk",
+    "keypoint_walk",
+    "silhouette_walk",
+    "silhouettes",
+]

@@ -7,11 +7,11 @@ from jaxtyping import Float, UInt8
 from gaitjax.data.names import Label
 from gaitjax.data.silhouettes import align
 from gaitjax.data.synthetic.walker import Take, film, random_numbers, take
-from gaitjax.data.walk import CASIA_B_CAMERA, GEI_SIZE, GeiWalk
+from gaitjax.data.walk import CASIA_B_CAMERA, GEI_SIZE, GeiWalk, SilhouetteWalk
 
 _SUBPIXEL_BITS = 4
 _GEI_FRAMES = 16
-_GEI_ZOOM = 2
+_ZOOM = 2
 
 # A body is a set of rods with round ends: their two end points, and their radii.
 _Rods = tuple[Float[np.ndarray, "frames rods 2 2"], Float[np.ndarray, "frames rods"]]
@@ -30,31 +30,41 @@ def silhouettes(
 
 
 def gei_walk(person: int, condition: str, walk: int, view: int) -> GeiWalk:
-    """Nearly `gait_energy_image` of `silhouettes`, and much quicker.
-
-    It draws 16 frames of one cycle already aligned, each slightly off, as real alignment is.
-    """
+    """Nearly `gait_energy_image` of `silhouettes`, and much quicker: 16 frames of one cycle."""
     motion = take(person, condition, walk)
     cycle = CASIA_B_CAMERA.fps / motion.walker.cadence
     chosen = len(motion.joints) / 2 + cycle * (np.arange(_GEI_FRAMES) / _GEI_FRAMES - 0.5)
-    ends, radii = _rods(motion, condition, view, np.rint(chosen).astype(int))
+    label = Label(f"{person:03d}", condition, walk, view)
+    frames = _aligned(motion, label, np.rint(chosen).astype(int))
+    mean = np.rint(frames.mean(0, np.float32)).astype(np.uint8)
+    return GeiWalk(label.name, align(mean), _GEI_FRAMES)
+
+
+def silhouette_walk(person: int, condition: str, walk: int, view: int) -> SilhouetteWalk:
+    """Likewise the middle of `silhouettes`, about one cycle long."""
+    motion, label = take(person, condition, walk), Label(f"{person:03d}", condition, walk, view)
+    count = round(CASIA_B_CAMERA.fps / motion.walker.cadence)
+    chosen = (len(motion.joints) - count) // 2 + np.arange(count)
+    return SilhouetteWalk(label.name, _aligned(motion, label, chosen))
+
+
+def _aligned(motion: Take, label: Label, frames: np.ndarray) -> UInt8[np.ndarray, "frames 64 64"]:
+    """Draws them already aligned, each slightly off, as real alignment is."""
+    ends, radii = _rods(motion, label.condition, label.view, frames)
     top = (ends[..., 1].min(2) - radii).min(1)
     bottom = (ends[..., 1].max(2) + radii).max(1)
     centre = ends[:, :2, :, 0].mean((1, 2))
-    size = GEI_SIZE * _GEI_ZOOM
+    size = GEI_SIZE * _ZOOM
     scale = (size - 1) / (bottom - top)
     ends = (ends - np.stack([centre, top], -1)[:, None, None]) * scale[:, None, None, None]
-    random = random_numbers(person, condition, walk, view)
-    ends[..., 0] += size / 2 + random.normal(0, 0.8, (_GEI_FRAMES, 1, 1))
+    random = random_numbers(int(label.person), label.condition, label.walk, label.view)
+    ends[..., 0] += size / 2 + random.normal(0, 0.8, (len(frames), 1, 1))
     # All frames go on one tall canvas, which takes one drawing call per rod.
-    ends[..., 1] += size * np.arange(_GEI_FRAMES)[:, None, None]
-    canvas = np.zeros((_GEI_FRAMES * size, size), np.uint8)
+    ends[..., 1] += size * np.arange(len(frames))[:, None, None]
+    canvas = np.zeros((len(frames) * size, size), np.uint8)
     _draw(canvas, ends, (radii * scale[:, None]).mean(0) + random.normal(0, 0.25))
-    small = cv2.resize(
-        canvas, None, fx=1 / _GEI_ZOOM, fy=1 / _GEI_ZOOM, interpolation=cv2.INTER_AREA
-    )
-    mean = np.rint(small.reshape(-1, GEI_SIZE, GEI_SIZE).mean(0, np.float32)).astype(np.uint8)
-    return GeiWalk(Label(f"{person:03d}", condition, walk, view).name, align(mean), _GEI_FRAMES)
+    small = cv2.resize(canvas, None, fx=1 / _ZOOM, fy=1 / _ZOOM, interpolation=cv2.INTER_AREA)
+    return small.reshape(-1, GEI_SIZE, GEI_SIZE)
 
 
 def _rods(motion: Take, condition: str, view: int, frames: np.ndarray) -> _Rods:

@@ -1,0 +1,38 @@
+"""Euclidean distance; for embeddings in parts, the mean of the parts' distances."""
+
+from collections.abc import Callable
+
+import numpy as np
+from jaxtyping import Float
+
+Rows = Float[np.ndarray, "walks *parts features"]
+
+
+def between(probes: Rows, gallery: Rows) -> Float[np.ndarray, "probes gallery"]:
+    """By differences, so that a walk is at exactly 0 from itself."""
+    from scipy.spatial.distance import cdist
+
+    a, b = (
+        rows.reshape(len(rows), -1, rows.shape[-1]).swapaxes(0, 1) for rows in (probes, gallery)
+    )
+    return np.asarray(sum(map(cdist, a, b))) / len(a)
+
+
+def to_gallery(gallery: np.ndarray) -> Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]:
+    """By products, for many probes: what ranks the gallery, and what to add to compare rows."""
+    gallery_norms, scaled = np.square(gallery).sum(-1).T, -2 * np.moveaxis(gallery, 0, -1)
+
+    def squared(probes: Float[np.ndarray, "probes features"]) -> tuple[np.ndarray, np.ndarray]:
+        distances = probes @ scaled
+        distances += gallery_norms
+        return distances, np.square(probes).sum(1, keepdims=True)
+
+    def by_parts(probes: Float[np.ndarray, "probes parts _"]) -> tuple[np.ndarray, np.ndarray]:
+        total = np.zeros((len(probes), len(gallery)))
+        for part, kernel, norms in zip(probes.swapaxes(0, 1), scaled, gallery_norms, strict=True):
+            squares = part @ kernel + norms + np.square(part).sum(1, keepdims=True)
+            total += np.sqrt(squares.clip(min=0))
+        return total, np.zeros((len(probes), 1))
+
+    scaled = np.ascontiguousarray(scaled)
+    return squared if gallery.ndim == 2 else by_parts

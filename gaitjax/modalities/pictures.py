@@ -1,0 +1,44 @@
+"""What the kinds of walk share that are made of grey pictures."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from jaxtyping import Float
+
+from gaitjax.errors import GaitjaxError
+from gaitjax.modalities.base import Modality, Settings
+
+if TYPE_CHECKING:
+    from jaxtyping import Array
+
+
+class Pictures(Modality):
+    def stacked(self, examples: Sequence[np.ndarray]) -> np.ndarray:
+        """Each is checked by itself, if some may be grey levels and others not."""
+        alike = len({(one.dtype, one.shape) for one in map(np.asarray, examples)}) == 1
+        return (
+            np.stack(examples) if alike else np.concatenate([self.checked([e]) for e in examples])
+        )
+
+    def as_input(self, examples: Array) -> Float[Array, "batch ... 64 64"]:
+        return examples.astype(np.float32) / 255
+
+    def checked(self, inputs: Any) -> Float[np.ndarray, "walks ... 64 64"]:
+        """Whole numbers are grey levels up to 255. Others go from 0 to 1."""
+        images = super().checked(inputs)
+        if np.asarray(inputs).dtype.kind in "iu":
+            if images.max() == 1:
+                raise GaitjaxError("These images hold only 0 and 1. Give them as floats.")
+            images /= np.float32(255)
+        if images.min() < 0 or images.max() > 1:
+            raise GaitjaxError(
+                f"These images go from {np.min(inputs):g} to {np.max(inputs):g}. Give floats from "
+                "0 to 1, or whole grey levels from 0 to 255."
+            )
+        return images
+
+    def test_views(self, batch: Array, test: Settings) -> list[Array]:
+        return [batch, batch[..., ::-1]] if test.get("mirror") else [batch]
