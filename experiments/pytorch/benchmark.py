@@ -25,7 +25,12 @@ CONTENDERS = ("gaitjax", "eager", "tuned")
 MAX_BATCH, ROUNDS = 512, 11
 # Thread pools spin for a moment after their work, which would slow the next contender.
 _PAUSE_SECONDS = 0.2
-_BATCH = {"cpu": {"embed": 256, "gan": 16, "": 32}, "gpu": {"embed": 256, "": 128}}
+_BATCH = {
+    "cpu": {"embed": 256, "gan": 16, "gaitset": 4, **dict.fromkeys(timed.WHOLE_WALKS, 16), "": 32},
+    "gpu": {"embed": 256, **dict.fromkeys(timed.WHOLE_WALKS, 32), "": 128},
+}
+# A whole walk of CASIA-B has 82 frames on average.
+_FRAMES = {"gaitset": 30, **dict.fromkeys(timed.WHOLE_WALKS, 82), "": 60}
 _DEVICE = "import jax; d = jax.devices()[0]; print(d.platform, d.device_kind)"
 
 
@@ -53,7 +58,7 @@ def benchmark(
     contenders: Sequence[str] = (),
     *,
     batch_sizes: Sequence[int] = (),
-    frames: Sequence[int] = (60,),
+    frames: Sequence[int] = (),
 ) -> Timings:
     """Times each work in each contender, in processes that take turns. Empty lists mean all."""
     check_among("work", works, timed.CONFIGS)
@@ -62,7 +67,7 @@ def benchmark(
         raise GaitjaxError(f"Batch sizes and frames are from 2 to {MAX_BATCH}.")
     chosen = [name for name in CONTENDERS if name in (contenders or CONTENDERS)]
     libraries = ["jax"]
-    if chosen != ["gaitjax"]:
+    if chosen != ["gaitjax"] and list(works) != ["silhouette_embed"]:
         require_torch()
         libraries.append("torch")
     found = subprocess.run([sys.executable, "-c", _DEVICE], capture_output=True, text=True)
@@ -72,9 +77,12 @@ def benchmark(
     rows = []
     for work in works or timed.CONFIGS:
         sizes = batch_sizes or [usual.get(work, usual[""])]
-        for size, length in itertools.product(sizes, [None] if work == "gan" else frames):
+        lengths = frames or [_FRAMES.get(work, _FRAMES[""])]
+        for size, length in itertools.product(sizes, [None] if work == "gan" else lengths):
             # CSP + XBN is set against our own baseline, which saves compiling it in PyTorch too.
             names = [name for name in chosen if works or work != "csp_xbn" or name != "tuned"]
+            if work == "silhouette_embed":  # It has no twin, and is set against our own GaitSet.
+                names = ["gaitjax", "gaitset"]
             measured = _take_turns(names, work, size, length)
             ours = measured.get("gaitjax", {}).get("ms")
             rows += [

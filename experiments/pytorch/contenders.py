@@ -22,22 +22,31 @@ CONFIGS = {
     "csp_xbn": "gaitgraph_csp_xbn",
     "embed": "gaitgraph",
     "gan": "slack_gan",
+    "gaitset": "gaitset",
+    "gaitset_embed": "gaitset",
+    "silhouette_embed": "silhouette_best",
 }
+# Their frames are those of a whole walk, and not of a clip.
+WHOLE_WALKS = ("gaitset_embed", "silhouette_embed")
 SECONDS_PER_ROUND = 0.5
 # Starts each line of figures, as libraries print lines of their own.
 FIGURES = "figures: "
 # An allocator takes several calls to settle on the blocks that it reuses.
 WARM_UP = 8
-_WALKS, _PEOPLE = 1024, 64
+_WALKS, _PEOPLE, _MOST_VALUES = 1024, 64, 1 << 24
 # Does the work this many times, and waits for it.
 Work = Callable[[int], object]
 
 
 def _random_walks(kind: Kind, frames: int) -> Dataset:
     random, number = np.random.default_rng(0), np.arange(_WALKS)
-    shape = (_WALKS, *MODALITIES[kind].example({"frames": frames}).shape[1:])
-    dtype = MODALITIES[kind].main_feature.dtype
-    arrays = list((256 * random.random(shape, np.float32)).astype(dtype))
+    example, dtype = (
+        MODALITIES[kind].example({"frames": frames})[0],
+        MODALITIES[kind].main_feature.dtype,
+    )
+    shape = (min(_WALKS, _MOST_VALUES // example.size), *example.shape)
+    different = (256 * random.random(shape, np.float32)).astype(dtype)
+    arrays = [different[index % len(different)] for index in number]
     names, people, normal = (
         number.astype(str),
         (number % _PEOPLE).astype(str),
@@ -64,11 +73,14 @@ def _gaitjax(work: str, config: ConfigDict, walks: Dataset) -> tuple[Work, Calla
     def device_peak() -> int:
         return (jax.local_devices()[0].memory_stats() or {}).get("peak_bytes_in_use", 0)
 
-    if work != "embed":
+    if "embed" not in work:
         stepper = Stepper(task, state, 0)
         return lambda count: stepper.run(0, count), device_peak
-    config.test.reversal = False
     model = Model(RunRecord({}, None, None, [], {}), config, state["network"], 0)
+    if work in WHOLE_WALKS:
+        arrays = walks.arrays[: config.batch_size]
+        return lambda count: [model.outputs(arrays) for _ in range(count)], device_peak
+    config.test.reversal = False
     clips = np.stack(walks.arrays[: config.batch_size])
     return lambda count: [model.apply(clips) for _ in range(count)], device_peak
 
@@ -79,10 +91,10 @@ def _pytorch(
     """On one fixed batch. Tuned: compiled, channels-last, fused Adam, and gaitjax's precision;
     then a CUDA graph on a GPU, and gaitjax's allocator settings on a CPU."""
     import torch
-    from gaitjax.experiments.pytorch import objectives, twins
+    from gaitjax.experiments.pytorch import objectives, silhouette_twins, twins
 
     gpu = torch.cuda.is_available()
-    device = "cuda" if gpu else "cpu"
+    device, embeds = "cuda" if gpu else "cpu", "embed" in work
     if tuned:
         torch.backends.cudnn.benchmark = True
         torch.set_float32_matmul_precision("high" if gpu else "highest")
@@ -93,15 +105,15 @@ def _pytorch(
         for weight in module.parameters():
             if weight.ndim > 1 and not weight.any():
                 torch.nn.init.normal_(weight, std=0.1)
-        module = module.to(device).train(work != "embed")
+        module = module.to(device).train(not embeds)
         if not tuned:
-            return module, objectives.adam(module, config.optimizer)
+            return module, objectives.optimizer(module, config.optimizer)
         module = module.to(memory_format=torch.channels_last)
         lowered = torch.autocast(device, torch.bfloat16, enabled=gpu, cache_enabled=False)
-        optimizer = objectives.adam(module, config.optimizer, fused=True, capturable=gpu)
+        optimizer = objectives.optimizer(module, config.optimizer, fused=True, capturable=gpu)
         return lowered(torch.compile(module, dynamic=False)), optimizer
 
-    size = config.batch_size * (1 if work in ("embed", "gan") else 2)
+    size = config.batch_size * (2 if work in ("resgcn", "csp_xbn") else 1)
     on_host = torch.tensor(np.stack(walks.arrays[:size])).float()
     batch, people = on_host.to(device), torch.arange(size, device=device) // 2
     once: Callable[[], object]
@@ -115,24 +127,27 @@ def _pytorch(
         images = batch / 255, batch.roll(1, 0) / 255, batch.roll(2, 0) / 255
         once = functools.partial(objectives.gan_step, players, optimizers, images, 0.5)
     else:
-        network, optimizer = ready(twins.ResGCN(config.model))
+        is_gaitset = config.model.name == "gaitset"
+        twin = silhouette_twins.GaitSet if is_gaitset else twins.ResGCN
+        network, optimizer = ready(twin(config.model))
+        loss = objectives.strip_triplet if is_gaitset else objectives.supcon
 
         def once() -> object:
-            if work != "embed":
-                return objectives.descend(
-                    objectives.supcon(network(batch), people, config.loss), optimizer
-                )
+            if not embeds:
+                return objectives.descend(loss(network(batch), people, config.loss), optimizer)
             with torch.no_grad():
-                return network(batch)
+                # A CPU is fastest with one whole walk at a time.
+                alone = work in WHOLE_WALKS and not gpu
+                return torch.cat([*map(network, batch.split(1))]) if alone else network(batch)
 
     step = _as_cuda_graph(once) if tuned and gpu else once
 
     def run(count: int) -> None:
         for _ in range(count):
-            if work == "embed":  # From the host and back, as in gaitjax.
+            if embeds:  # From the host and back, as in gaitjax.
                 batch.copy_(on_host)
             result: Any = step()
-            if work == "embed":
+            if embeds:
                 result.cpu()
         if gpu:
             torch.cuda.synchronize()
@@ -171,9 +186,12 @@ def _host_peak() -> int | None:
 
 def serve(contender: str, work: str, batch_size: int, frames: int) -> None:
     """Warms up, then times a round for each line of input, and prints its figures each time."""
-    config = load_config(CONFIGS[work], {"batch_size": batch_size})
-    if work != "gan":
+    config = load_config(contender if contender in CONFIGS else CONFIGS[work])
+    config.batch_size = batch_size
+    if "clips" in config and work not in WHOLE_WALKS:
         config.clips.frames = config.test.frames = frames
+    if "walks_per_person" in config.loss:
+        config.loss.walks_per_person = 2
     walks = _random_walks(input_kind(config), frames)
 
     def seconds(count: int) -> float:
@@ -188,9 +206,9 @@ def serve(contender: str, work: str, batch_size: int, frames: int) -> None:
 
     started = time.perf_counter()
     run, device_peak = (
-        _gaitjax(work, config, walks)
-        if contender == "gaitjax"
-        else _pytorch(work, config, walks, contender == "tuned")
+        _pytorch(work, config, walks, contender == "tuned")
+        if contender in ("eager", "tuned")
+        else _gaitjax(work, config, walks)
     )
     run(1)
     start_up = time.perf_counter() - started

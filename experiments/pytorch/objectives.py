@@ -22,6 +22,18 @@ def supcon(
     return -loss.temperature / loss.base_temperature * per_anchor.mean()
 
 
+def strip_triplet(
+    embeddings: Float[Tensor, "batch strips size"], people: Int[Tensor, " batch"], loss: Any
+) -> Float[Tensor, ""]:
+    x = embeddings.float().transpose(0, 1)
+    squares = x.square().sum(2)
+    apart = (squares[:, :, None] + squares[:, None] - 2 * x @ x.mT).clamp(min=1e-6).sqrt()
+    same = people[:, None] == people
+    terms = (apart[..., None] - apart[:, :, None] + loss.margin).relu()
+    terms = (terms * (same[..., None] & ~same[:, None])).flatten(1)
+    return (terms.sum(1) / (terms > 0).sum(1).clamp(min=1)).mean()
+
+
 def descend(loss: Tensor, optimizer: torch.optim.Optimizer) -> Tensor:
     optimizer.zero_grad()
     loss.backward(inputs=optimizer.param_groups[0]["params"])
@@ -54,7 +66,10 @@ def gan_step(
     return losses | {"generator_loss": descend(loss, optimizers["generator"])}
 
 
-def adam(network: nn.Module, settings: Any, **options: Any) -> torch.optim.Optimizer:
+def optimizer(network: nn.Module, settings: Any, **options: Any) -> torch.optim.Optimizer:
+    if settings.name == "sgd":
+        numbers = settings.learning_rate, settings.momentum, 0, settings.weight_decay
+        return torch.optim.SGD(network.parameters(), *numbers, fused=options.get("fused"))
     return torch.optim.Adam(
         network.parameters(),
         settings.learning_rate,

@@ -20,7 +20,9 @@ def add_command(
 
 
 def add_model(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL", help="a run folder, or a shipped model: gei_best")
+    parser.add_argument(
+        "model", metavar="MODEL", help="a run folder, or gei_best or silhouette_best"
+    )
 
 
 def add_inputs(parser: argparse.ArgumentParser) -> None:

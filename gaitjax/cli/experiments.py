@@ -106,8 +106,13 @@ def register(commands: Any) -> None:
     take_overrides(parser, "--config.model.csp=true")
 
     parser = add_command(commands, "benchmark", benchmark, computes=False)
-    parser.add_argument("--work", nargs="+", default=(), help="resgcn, csp_xbn, embed, gan")
+    parser.add_argument(
+        "--work",
+        nargs="+",
+        default=(),
+        help="resgcn, csp_xbn, embed, gan, gaitset, gaitset_embed, silhouette_embed",
+    )
     parser.add_argument("--contenders", nargs="+", default=(), help="gaitjax, eager, tuned")
     parser.add_argument("--batch", nargs="+", type=int, default=(), metavar="N", help="batch sizes")
-    parser.add_argument("--frames", nargs="+", type=int, default=(60,), metavar="N")
+    parser.add_argument("--frames", nargs="+", type=int, default=(), metavar="N")
     parser.add_argument("--json", action="store_true")

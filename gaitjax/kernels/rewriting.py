@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array
 
-from gaitjax.kernels import convolution, device, spectrum
+from gaitjax.kernels import convolution, device, maxima, spectrum
 from gaitjax.kernels.affine import Affine, Squared
 from gaitjax.kernels.graph import graph_convolution, possibly_nonzero
 from gaitjax.kernels.program import Atom, Operation, Program, Rule, plainly
@@ -186,6 +186,18 @@ def _formula(function: Callable[[Array], Any], shape: jax.ShapeDtypeStruct) -> s
 _formula_of_relu = functools.lru_cache(functools.partial(_formula, jax.nn.relu))
 
 
+@functools.lru_cache
+def _formula_of_maximum(axis: int, shape: jax.ShapeDtypeStruct) -> str:
+    """Written out here, so that an edit of the layer's own is not taken for it."""
+
+    def value_and_tangent(x: Array, change: Array) -> list[Array]:
+        largest = x.max(axis)
+        first = jax.nn.one_hot(x.argmax(axis), x.shape[axis], dtype=bool, axis=axis)
+        return [largest, jnp.where(first, change, 0).sum(axis)]
+
+    return str(jax.make_jaxpr(value_and_tangent)(shape, shape))
+
+
 def _relu(program: Program, operation: Operation) -> Array | None:
     """JAX's own ReLU is known by its formula and its derivative's, not by its name."""
     x = operation.invars[0]
@@ -194,6 +206,29 @@ def _relu(program: Program, operation: Operation) -> Array | None:
     shape = jax.ShapeDtypeStruct(x.aval.shape, x.aval.dtype)
     same = _formula(functools.partial(plainly, operation), shape) == _formula_of_relu(shape)
     return relu(program.array(x)) if same else None
+
+
+def _maximum(program: Program, operation: Operation) -> Array | None:
+    """Likewise a maximum whose first place gets the gradient."""
+    x, steps = operation.invars[0], operation.params["call_jaxpr"].eqns
+    if not (
+        device.on_cpu()
+        and _is_activation(x)
+        and [s.primitive.name for s in steps] == ["reduce_max"]
+    ):
+        return None
+    axis, shape = steps[0].params["axes"][0], jax.ShapeDtypeStruct(x.aval.shape, x.aval.dtype)
+    if len(operation.invars) > 1 or not 0 < shape.shape[axis] <= maxima.LONGEST_AXIS:
+        return None
+    same = _formula(functools.partial(plainly, operation), shape) == _formula_of_maximum(
+        axis, shape
+    )
+    return maxima.maximum(program.array(x), axis) if same else None
+
+
+def _with_own_gradient(program: Program, operation: Operation) -> Array | None:
+    found = _maximum(program, operation)
+    return _relu(program, operation) if found is None else found
 
 
 RULES: dict[str, Rule] = {
@@ -206,5 +241,5 @@ RULES: dict[str, Rule] = {
     "dot_general": _product,
     "transpose": _graph_convolution,
     "conv_general_dilated": _convolution,
-    "custom_jvp_call": _relu,
+    "custom_jvp_call": _with_own_gradient,
 }

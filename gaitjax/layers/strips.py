@@ -14,26 +14,29 @@ Strips = Float[Array, "batch strips channels"]
 
 
 @partial(jax.custom_jvp, nondiff_argnums=(1,))
-def maximum(x: Array, axis: int | tuple[int, ...]) -> Array:
-    """`x.max(axis)`, whose own gradient is NaN where XLA recomputes x with other rounding."""
+def maximum(x: Array, axis: int) -> Array:
+    """`x.max(axis)`. As in PyTorch, the first of equal values gets the gradient.
+
+    JAX's own gradient looks for the maximum again by equality, and misses it where XLA has
+    recomputed x with other rounding.
+    """
     return x.max(axis)
 
 
 @maximum.defjvp
 def _maximum_tangent(
-    axis: int | tuple[int, ...], inputs: tuple[Array], tangents: tuple[Array]
+    axis: int, inputs: tuple[Array], tangents: tuple[Array]
 ) -> tuple[Array, Array]:
     (x,), (change,) = inputs, tangents
-    largest = maximum(x, axis)
-    least = largest - jnp.abs(largest) * max(float(jnp.finfo(x.dtype).eps), 1e-6)
-    reached = x >= jnp.expand_dims(least, axis)
-    count = jnp.maximum(reached.sum(axis, dtype=x.dtype), 1)
-    return largest, jnp.where(reached, change, 0).sum(axis) / count
+    largest = x.max(axis)
+    first = nn.one_hot(x.argmax(axis), x.shape[axis], dtype=bool, axis=axis)
+    return largest, jnp.where(first, change, 0).sum(axis)
 
 
 def max_pool(x: Images, rows: int = 2, columns: int = 2) -> Images:
     batch, height, width, _ = x.shape
-    return maximum(x.reshape(batch, height // rows, rows, width // columns, columns, -1), (2, 4))
+    x = maximum(x.reshape(batch, height, width // columns, columns, -1), 3)
+    return maximum(x.reshape(batch, height // rows, rows, *x.shape[2:]), 2)
 
 
 def strips(x: Images, count: int) -> Strips:

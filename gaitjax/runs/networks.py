@@ -15,6 +15,7 @@ from gaitjax.kernels.device import compute_dtype
 from gaitjax.layers.blocks import Bottleneck, Norms
 from gaitjax.layers.normalisation import BatchNorm, GroupNorm, NoNorm, Norm
 from gaitjax.modalities import MODALITIES
+from gaitjax.models.blur_set import BlurSet
 from gaitjax.models.gaitbase import GaitBase
 from gaitjax.models.gaitpart import GaitPart
 from gaitjax.models.gaitset import GaitSet
@@ -76,6 +77,7 @@ NETWORKS = {
     "gaitset": Network("silhouettes", _with_norms(GaitSet, "middle", "up")),
     "gaitpart": Network("silhouettes", _with_norms(GaitPart, "middle", "up")),
     "gaitbase": Network("silhouettes", _with_norms(GaitBase, "middle", "up", "other")),
+    "blur_set": Network("silhouettes", _with_norms(BlurSet, "middle", "up", "other")),
 }
 
 

@@ -57,12 +57,15 @@ _RANGES: dict[str, tuple[float, float]] = {
             "input_groups",
             "heads",
             "taps",
+            "exposure",
         )
     },
     **{
         f"augment.{name}_probability": (0, 1) for name in ("mirror", "reverse", "rotation", "erase")
     },
     "augment.coat": (0, 1),
+    "augment.build": (0, 3),
+    "augment.distortion": (0, 0.5),
     **{f"optimizer.{name}": (0, 1) for name in ("warmup_share", "second_phase_share", "beta1")},
     "optimizer.momentum": (0, 1),
 }

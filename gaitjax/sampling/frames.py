@@ -12,7 +12,6 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray, Shaped
 Length = Int[Array, ""]
 Frames = Int[Array, " count"]
 BURSTS = 3
-SPACING = 3
 _WALKS_PER_CALL = 256
 
 
@@ -52,16 +51,16 @@ def windowed(key: PRNGKeyArray, length: Length, count: int) -> Frames:
     return start + scattered(frame_key, jnp.asarray(span), count)
 
 
-def spaced(key: PRNGKeyArray, length: Length, count: int) -> Frames:
-    """About every third frame, as if the walker were up to a fifth faster or slower."""
+def paced(key: PRNGKeyArray, length: Length, count: int) -> Frames:
+    """Consecutive frames, as if the walker were up to a fifth faster or slower."""
     pace, place = jax.random.uniform(key, (2,))
-    offsets = jnp.arange(count) * SPACING * (0.8 + 0.4 * pace)
-    return jnp.rint(place * jnp.maximum(length - 1 - offsets[-1], 0) + offsets).astype(int)
+    offsets = jnp.arange(count) * jnp.minimum(0.8 + 0.4 * pace, (length - 1) / max(count - 1, 1))
+    return jnp.rint(place * (length - 1 - offsets[-1]) + offsets).astype(int)
 
 
 SAMPLINGS: dict[str, Callable[[PRNGKeyArray, Length, int], Frames]] = {
     sampling.__name__: sampling
-    for sampling in (centre, contiguous, scattered, bursts, windowed, spaced)
+    for sampling in (centre, contiguous, scattered, bursts, windowed, paced)
 }
 
 
@@ -70,11 +69,10 @@ def choose_frames(sampling: str, key: PRNGKeyArray, length: Length, count: int) 
 
 
 def sliding(length: int, count: int) -> Int[np.ndarray, "clips count"]:
-    """Clips of every third frame, spread evenly over the whole walk."""
-    offsets = SPACING * np.arange(count)
-    room = max(length - 1 - offsets[-1], SPACING - 1)
-    starts = np.linspace(0, room, 1 + -(-room // offsets.size // 3)).round().astype(int)
-    return (starts[:, None] + offsets) % length
+    """Clips of consecutive frames from end to end of a walk, which overlap by a quarter or more."""
+    room = max(length - count, 0)
+    starts = np.linspace(0, room, 1 + -(-room // max(3 * count // 4, 1))).round().astype(int)
+    return (starts[:, None] + np.arange(count)) % length
 
 
 def clips_for_training(

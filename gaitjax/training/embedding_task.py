@@ -24,6 +24,7 @@ from gaitjax.training.task import (
     call_in_training,
     initialised,
     layer_key,
+    without_losses,
 )
 
 # The network's weights, and the loss's.
@@ -70,7 +71,10 @@ class EmbeddingTask(Task):
         metrics = result if isinstance(result, dict) else {"loss": result}
         if "loss" not in metrics or any(map(jnp.ndim, metrics.values())):
             raise GaitjaxError('A loss returns one number, or a dict of numbers with a "loss".')
-        return metrics["loss"], (network, head, metrics | {"spread": spread(embeddings)})
+        (network, sown), (head, more) = without_losses(network), without_losses(head)
+        total = sum([*sown.values(), *more.values()], metrics["loss"])
+        metrics = metrics | sown | more | {"loss": total, "spread": spread(embeddings)}
+        return total, (network, head, metrics)
 
     def gradients(self, state: State, examples: Array, people: Array, key: PRNGKeyArray) -> Any:
         """Those of `objective`, over all devices, and the rest of what it returns."""
@@ -83,7 +87,7 @@ class EmbeddingTask(Task):
     def update(
         self, state: State, values: Array, people: Array, key: PRNGKeyArray, step: Array
     ) -> tuple[State, Metrics]:
-        examples = kernels.kept(self.walks.augmented(key, values))
+        examples = kernels.kept(self.walks.augmented(key, values, people))
         batch = state, examples, people, layer_key(key)
         gradients, (network, head, metrics) = self.gradients(*batch)
         params, optimizer = self.optimizer.update(

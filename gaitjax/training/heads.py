@@ -5,9 +5,10 @@ from typing import Any
 
 import flax.linen as nn
 import jax.numpy as jnp
+import optax
 from jaxtyping import Array, Float
 
-from gaitjax.layers.normalisation import BatchNorm, near_one, unit_length
+from gaitjax.layers.normalisation import EXACT, BatchNorm, near_one, unit_length
 from gaitjax.layers.strips import xavier_as_one_tensor
 from gaitjax.training import losses
 from gaitjax.training.task import Metrics
@@ -75,6 +76,35 @@ class StripHead(nn.Module):
         return {
             "loss": triplet + self.softmax_weight * softmax,
             "triplet_loss": triplet,
+            "softmax_loss": softmax,
+        }
+
+
+class JointHead(nn.Module):
+    """Softmaxes of cosines, with people's centres and within the batch: by part, and of the whole.
+
+    The parts' terms keep each part useful alone. Those of the whole train what a test compares.
+    """
+
+    classes: int
+    softmax_weight: float = 1.0
+
+    @nn.compact
+    def __call__(self, embeddings: Float[Array, "batch ..."], people: losses.People) -> Metrics:
+        parts = unit_length(embeddings.reshape(len(people), -1, embeddings.shape[-1]))
+        shape = (parts.shape[1], self.classes, parts.shape[2])
+        centres = self.param("centres", nn.initializers.normal(parts.shape[2] ** -0.5), shape)
+        own = nn.one_hot(people, self.classes)
+        to_centres = jnp.einsum("bpf,pcf->pbc", parts, unit_length(centres)).mean(0)
+        to_walks = jnp.einsum("apf,bpf->pab", parts, parts, precision=EXACT)
+
+        pairs = 3 * losses.pair_softmax(10 * to_walks, people)
+        pairs += losses.pair_softmax(20 * to_walks.mean(0), people)
+        softmax = losses.cosine_softmax(parts, centres, people, 16)
+        softmax += 0.3 * optax.softmax_cross_entropy(24 * (to_centres - 0.1 * own), own).mean()
+        return {
+            "loss": pairs + self.softmax_weight * softmax,
+            "pair_loss": pairs,
             "softmax_loss": softmax,
         }
 

@@ -1,6 +1,8 @@
 """The training walks as one array, and how a step reads examples from it."""
 
+import inspect
 from collections.abc import Callable
+from functools import partial
 
 import jax
 import numpy as np
@@ -26,7 +28,7 @@ class TrainingWalks:
         batch_size: int,
         per_person: int | None,
         clips: Settings,
-        augment: Callable[[PRNGKeyArray, Array], Array],
+        augment: Callable[..., Array],
         walk_choice: str = "any",
     ) -> None:
         if per_person and (batch_size % per_person or batch_size < 2 * per_person):
@@ -50,7 +52,16 @@ class TrainingWalks:
         key = jax.random.fold_in(key, step)
         return balanced(key, self.groups, self.batch_size, self.per_person, self._weights)
 
-    def augmented(self, key: PRNGKeyArray, values: Array) -> Float[Array, "part ..."]:
-        """This device's examples. Each has its own key, whatever the number of devices."""
+    def augmented(
+        self, key: PRNGKeyArray, values: Array, people: Int[Array, " batch"] | None = None
+    ) -> Float[Array, "part ..."]:
+        """This device's examples. Each has its own key, whatever the number of devices.
+
+        An augmentation that takes a `person_key` gets one that a person's examples share.
+        """
         keys = devices.own_part(jax.random.split(key, len(values) * devices.sharing_the_batch()))
-        return jax.vmap(self._augment)(keys, self.modality.as_input(values))
+        shared = {}
+        if people is not None and "person_key" in inspect.signature(self._augment).parameters:
+            of_person = partial(jax.random.fold_in, jax.random.fold_in(key, 2**31 - 2))
+            shared["person_key"] = jax.vmap(of_person)(devices.own_part(people))
+        return jax.vmap(self._augment)(keys, self.modality.as_input(values), **shared)

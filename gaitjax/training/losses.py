@@ -67,6 +67,13 @@ def cosine_softmax(
     return -(targets * jax.nn.log_softmax(logits)).sum(-1).mean()
 
 
+def pair_softmax(logits: Float[Array, "*parts batch batch"], people: People) -> Scalar:
+    """Cross-entropy of each pair of one person's walks against the first one's other people."""
+    same = people[:, None] == people
+    others = jax.nn.logsumexp(jnp.where(same, -1e4, logits), -1, keepdims=True)
+    return jax.nn.softplus(others - logits).mean(where=same & ~jnp.eye(len(people), dtype=bool))
+
+
 def judged(logits: Float[Array, " batch"], *, as_true: bool) -> Scalar:
     """Binary cross-entropy of a discriminator's logits against one answer."""
     return jax.nn.softplus(-logits if as_true else logits).mean()

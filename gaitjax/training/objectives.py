@@ -18,10 +18,10 @@ from gaitjax.runs.own_code import explained
 from gaitjax.runs.settings import Factory, Settings
 from gaitjax.training.embedding_task import EmbeddingTask
 from gaitjax.training.gan_task import GanLoss, GanTask, Pairs, with_targets
-from gaitjax.training.heads import ContrastiveHead, FunctionHead, StripHead, TripletHead
+from gaitjax.training.heads import ContrastiveHead, FunctionHead, JointHead, StripHead, TripletHead
 from gaitjax.training.inputs import TrainingWalks
-from gaitjax.training.optimizers import OneCycleAdam, Optimizer, with_weight_decay
-from gaitjax.training.schedules import OneCycle, decaying_rate, stepped_rate
+from gaitjax.training.optimizers import OneCycleAdam, Optimizer, muon, with_weight_decay
+from gaitjax.training.schedules import OneCycle, decaying_rate, linear_rate, stepped_rate
 from gaitjax.training.task import Task
 
 TASKS: dict[str, Factory] = {
@@ -33,14 +33,21 @@ LOSSES: dict[str, Factory] = {
     "supcon": ContrastiveHead,
     "triplet": TripletHead,
     "strips": StripHead,
+    "joint": JointHead,
 }
 SCHEDULES: dict[str, Factory] = {
     "one_cycle": OneCycle,
     "decaying": decaying_rate,
+    "linear": linear_rate,
     "stepped": stepped_rate,
     "constant": lambda learning_rate: optax.constant_schedule(learning_rate),
 }
-OPTIMIZERS: dict[str, Factory] = {"adam": optax.adam, "adamw": optax.adamw, "sgd": optax.sgd}
+OPTIMIZERS: dict[str, Factory] = {
+    "adam": optax.adam,
+    "adamw": optax.adamw,
+    "sgd": optax.sgd,
+    "muon": muon,
+}
 
 
 class Parts:
@@ -127,7 +134,7 @@ class Parts:
         decay = 0.0 if "weight_decay" in rule.keywords else decay
 
         def rule_at(step: Any) -> optax.GradientTransformation:
-            rate = schedule(step) if callable(name) else schedule
+            rate = schedule if name in ("adam", "adamw") else schedule(step)
             return with_weight_decay(rule(learning_rate=rate), decay)
 
         return Optimizer(rule_at, schedule)

@@ -1,12 +1,14 @@
 """Any Optax optimiser on any schedule, and GaitGraph's Adam."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import optax
 from jaxtyping import Array
+from optax.contrib import MuonDimensionNumbers
 
 from gaitjax import devices
 from gaitjax.training.schedules import OneCycle
@@ -53,6 +55,28 @@ def with_weight_decay(
 ) -> optax.GradientTransformation:
     """Added to the gradient, as in PyTorch's SGD and Adam."""
     return optax.chain(optax.add_decayed_weights(decay), rule) if decay else rule
+
+
+def muon(learning_rate: Any, weight_decay: float = 0.0) -> optax.GradientTransformation:
+    """Orthogonal steps for kernels and strips' matrices; AdamW at half the rate for the rest."""
+
+    def axes(path: Any, leaf: Array) -> MuonDimensionNumbers | None:
+        name, last = getattr(path[-1], "key", "") if path else "", leaf.ndim - 1
+        if name == "kernel" and last > 0:
+            return MuonDimensionNumbers(tuple(range(last)), last)
+        return MuonDimensionNumbers(1, 2) if name == "matrices" else None
+
+    decay = optax.add_decayed_weights(
+        -learning_rate * weight_decay,
+        lambda params: jax.tree.map(lambda leaf: leaf.ndim > 1, params),
+    )
+    steps = optax.contrib.muon(
+        learning_rate,
+        adam_learning_rate=learning_rate / 2,
+        adam_b2=0.99,
+        muon_weight_dimension_numbers=partial(jax.tree.map_with_path, axes),
+    )
+    return optax.chain(steps, decay)
 
 
 class OneCycleAdam(Optimizer):

@@ -54,6 +54,14 @@ class OneCycle:
         return self._rate(step)
 
 
+def linear_rate(steps: int, learning_rate: float, warmup_share: float = 0.01) -> optax.Schedule:
+    """Straight up to `learning_rate`, and straight down to 0."""
+    up = warmup_share * steps + 1
+    return lambda step: (
+        learning_rate * jnp.minimum((step + 1) / up, (steps - step) / max(steps + 1 - up, 1))
+    )
+
+
 def stepped_rate(steps: int, learning_rate: float, drops: Sequence[float] = ()) -> optax.Schedule:
     """A tenth as large after each of these shares of the training."""
     if not all(0 < share < 1 for share in drops):

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import flax.linen as nn
 import jax
 import numpy as np
+from flax import traverse_util
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from gaitjax import devices, kernels
@@ -60,12 +61,24 @@ class Task(abc.ABC):
 def call_in_training(
     module: nn.Module, variables: Variables, *inputs: Array, key: PRNGKeyArray | None = None
 ) -> tuple[Any, Variables]:
-    """The module's output in training mode, and its variables with the statistics moved on."""
+    """The module's output in training mode, and its variables with the statistics moved on.
+
+    What it sows in the collection `losses` is among them. `without_losses` takes that out.
+    """
     # Flax draws for any stream that it is not given, such as "dropout", from "params".
     rngs = None if key is None else {"params": key}
     mode = in_mode(module, training=True)
-    output, moved = module.apply(variables, *inputs, **mode, mutable=["batch_stats"], rngs=rngs)
-    return output, variables | {name: tree for name, tree in moved.items() if name in variables}
+    mutable = ["batch_stats", "losses"]
+    output, moved = module.apply(variables, *inputs, **mode, mutable=mutable, rngs=rngs)
+    return output, variables | {name: tree for name, tree in moved.items() if tree}
+
+
+def without_losses(variables: Variables) -> tuple[Variables, Metrics]:
+    """Each sown loss, by its name, as a mean over all devices."""
+    losses: Metrics = {}
+    for (*_, name), sown in traverse_util.flatten_dict(variables.get("losses", {})).items():
+        losses[name] = losses.get(name, 0) + devices.mean(sum(jax.tree.leaves(sown)))
+    return {name: tree for name, tree in variables.items() if name != "losses"}, losses
 
 
 def apply_training(
@@ -83,7 +96,7 @@ def apply_training(
 
 def initialised(module: nn.Module, key: PRNGKeyArray, *inputs: Any) -> tuple[Any, Variables]:
     output, variables = module.init_with_output(key, *inputs, **in_mode(module, training=False))
-    return output, dict(variables)
+    return output, {name: tree for name, tree in variables.items() if name != "losses"}
 
 
 def layer_key(key: PRNGKeyArray) -> PRNGKeyArray:

@@ -21,6 +21,21 @@ def test_csp_and_xbn_equal_their_twin(tmp_path):
     assert not twin.load_state_dict(torch.load(tmp_path / "twin.pth")).missing_keys
 
 
+@pytest.mark.parametrize(
+    ("name", "changes"),
+    [
+        ("gaitset", {"model.strip_order": "original"}),
+        ("gaitpart", {"model.bands": (1, 2, 8, 8), "model.norm.up": "batch"}),
+        ("gaitbase", {"model.norm.middle": "group"}),
+    ],
+)
+def test_the_silhouette_models_equal_their_twins(name, changes):
+    comparison = gaitjax.compare_torch(
+        name, {"model.width": 3, "model.embedding_size": 4} | changes
+    )
+    assert comparison.agrees and "gradients" in comparison.differences, comparison.summary()
+
+
 def test_rounding_in_the_full_size_network_is_not_reported_as_a_difference():
     comparison = gaitjax.compare_torch("gaitgraph_csp_xbn")
     assert comparison.agrees and comparison.limits["gradients"] < 0.1, comparison.summary()
@@ -52,7 +67,7 @@ def test_three_steps_of_the_gan_equal_pytorchs(small_dataset, tiny):
         "identity": weights.load_into(twins.Discriminator(2, 2), state["trainer"]["identity"]),
     }
     optimizers = {
-        name: objectives.adam(player, config.optimizer) for name, player in players.items()
+        name: objectives.optimizer(player, config.optimizer) for name, player in players.items()
     }
     update = jax.jit(task.update)
     for step in range(3):

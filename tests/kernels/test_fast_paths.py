@@ -15,12 +15,13 @@ from hypothesis import strategies as st
 
 from gaitjax import GaitjaxError, kernels
 from gaitjax.data import skeleton
-from gaitjax.kernels import background, device, winograd
+from gaitjax.kernels import background, device, tiles, winograd
 from gaitjax.kernels.products import project
 from gaitjax.layers.blocks import Basic, Block, Bottleneck, ConvNorm, Norms
 from gaitjax.layers.convolution import Conv, ConvTranspose, TemporalConv
 from gaitjax.layers.graph import GraphConv
 from gaitjax.layers.normalisation import BatchNorm, GroupNorm
+from gaitjax.layers.strips import maximum
 
 # Takes back what conftest.py sets to make other tests compile quickly.
 AS_SHIPPED = {"xla_backend_optimization_level": 3}
@@ -223,3 +224,22 @@ def test_a_wide_gradient_holds_its_operands_unless_they_are_in_an_inner_trace(in
     assert len(jax.make_jaxpr(gradient)(kernel).eqns[-1].invars) == 1 + held
     wanted = np.broadcast_to(x.sum(0)[:, None], kernel.shape)
     np.testing.assert_allclose(jax.jit(gradient)(kernel), wanted, atol=1e-5)
+
+
+@few
+@given(st.integers(1, 17), st.integers(1, 13), small, small, st.booleans())
+@example(16, 11, 3, 4, True)
+def test_a_3_by_3_convolution_by_tiles(height, width, inputs, outputs, training):
+    def plain(x, kernel):
+        return Conv(outputs, 3).apply({"params": {"kernel": kernel}}, x)
+
+    with patch.object(tiles, "_SAVING", -np.inf):
+        x, kernel = random(2, height, width, inputs), random(3, 3, inputs, outputs)
+        assert "conv_general" not in str(jax.make_jaxpr(kernels.fast(plain))(x, kernel))
+        assert_same_function(plain, x, kernel, training=training)
+
+
+@few
+@given(small, small, small, st.integers(0, 2))
+def test_a_maximum_with_ties(a, b, c, axis):
+    assert_same_function(lambda x: maximum(x, axis), random(a, b, c).round())

@@ -84,7 +84,9 @@ def test_another_network_is_refused(change, cause, state_dict, tmp_path):
     assert not (tmp_path / "run").exists()
 
 
-@pytest.mark.parametrize(("name", "count"), [("gaitset", 2_594_592), ("gaitpart", 1_204_000), ("gaitbase", 6_994_112)])
+@pytest.mark.parametrize(
+    ("name", "count"), [("gaitset", 2_594_592), ("gaitpart", 1_204_000), ("gaitbase", 6_994_112)]
+)
 def test_the_number_of_weights_is_the_published_one(name, count):
     """GaitBase's 7,305,408 include 311,296 that only its loss has."""
     network = build_network(Settings(gaitjax.load_config(name)))
@@ -136,6 +138,14 @@ def test_a_limit_on_the_frames_takes_the_first():
     limited = gaitjax.load_model(small("gaitset"), overrides={"test.frames": 3})
     np.testing.assert_array_equal(limited.outputs([frames]), limited.outputs([frames[:3]]))
     assert not np.allclose(limited.outputs([frames]), small("gaitset").outputs([frames]))
+
+
+def test_the_distance_decides_whether_parts_stay_apart_and_a_mirror_is_averaged():
+    frames, changes = walk(3), {"test.distance": "euclidean", "test.mirror": True}
+    (flat,) = gaitjax.load_model(small("gaitset"), overrides=changes).outputs([frames])
+    both = small("gaitset").outputs([frames, frames[..., ::-1]])
+    assert both.shape == (2, 62, 3)
+    np.testing.assert_allclose(flat, both.mean(0).ravel(), rtol=1e-4, atol=1e-6)
 
 
 def test_masks_of_whole_0_and_1_are_not_taken_as_nearly_black():

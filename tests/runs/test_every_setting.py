@@ -28,6 +28,11 @@ OTHER_VALUES = {
     "loss.name": ("supcon", "triplet"),
     "clips.sampling": ("bursts",),
     "test.sampling": ("bursts",),
+    "test.distance": ("euclidean", "parts"),
+    "loss.walk_choice": ("any",),
+    "model.strip_order": ("original",),
+    "model.bands": ((1, 2, 8),),
+    "optimizer.drops": ((0.1,),),
     "target.condition": ("bg",),
     "target.view": (72,),
     **{f"model.norm.{place}": ("layer",) for place in ("down", "middle", "up", "other")},
@@ -36,11 +41,15 @@ OTHER_VALUES = {
 # These act on whole runs, which tests/workflows/test_checkpoints.py trains.
 ON_WHOLE_RUNS = {"seed", "steps", "checkpoint_every", "keep.newest", "deterministic", "init_from"}
 ON_WHOLE_RUNS |= {"matching.pca_components", "matching.l2_normalise"}
+# These act on whole walks: see tests/models/test_silhouette_nets.py.
+ON_WHOLE_WALKS = {"test.frames", "test.distance"}
 KEY, STEP = jax.random.key(0), np.int32(0)
 
 
 def other_value(path, fields):
     value = fields[path]
+    if path == "optimizer.name" and not fields.get("optimizer.weight_decay", 1):
+        return "sgd"  # Without decay, Adam and AdamW are one.
     if path in OTHER_VALUES or isinstance(value, str):
         others = OTHER_VALUES.get(path, ("unknown",))
         return next(other for other in others if other != (value or fields["task"]))
@@ -121,7 +130,10 @@ def test_each_field_of_each_shipped_config_takes_effect_or_is_refused(name, plan
     monkeypatch.setenv("GAITJAX_KERNELS", "off")
     fields = flatten(load_config(name).to_dict())
     before, ignored = Computation(planner.plan(name, {"dataset": "synthetic"})), []
-    for path in fields.keys() - ON_WHOLE_RUNS:
+    elsewhere = ON_WHOLE_RUNS | (
+        ON_WHOLE_WALKS if fields.get("test.sampling") == "whole" else set()
+    )
+    for path in fields.keys() - elsewhere:
         try:
             plan = planner.plan(name, {"dataset": "synthetic", path: other_value(path, fields)})
             refuse_unused(plan.wasted)

@@ -23,7 +23,7 @@ CLIP = np.float32(synthetic.silhouette_walk(1, "nm", 1, 90).silhouettes[:2] / 25
 
 
 def test_the_loss_is_every_triplet_and_a_softmax_after_batchnorm():
-    people, x = np.repeat([0, 2, 1], 2), 0.2 * np.random.default_rng(0).normal(size=(6, 2, 3))
+    people, x = np.repeat([0, 2, 1], 2), np.random.default_rng(0).random((6, 2, 3), np.float32) / 2
     head = StripHead(classes=4)
     variables = jax.jit(head.init)(KEYS[0], x, people)
     found, _ = jax.jit(lambda v: head.apply(v, x, people, mutable=["batch_stats"]))(variables)
@@ -96,16 +96,19 @@ def test_gaitparts_clips_are_30_of_40_frames_in_order():
     assert set(drawn("windowed", 7, 30).ravel()) == set(range(7))
 
 
-def test_spaced_clips_take_about_every_third_frame():
-    clips = drawn("spaced", 40, 8)
-    assert set(np.diff(clips).ravel()) == {2, 3, 4} and set(clips.ravel()) == set(range(40))
+def test_paced_clips_are_up_to_a_fifth_faster_or_slower():
+    clips = drawn("paced", 40, 21)
+    assert set(np.ptp(clips, axis=1)) == set(range(16, 25)) and set(clips.ravel()) == set(range(40))
+    assert (np.diff(drawn("paced", 21, 21)) >= 0).all()
 
 
-@given(st.integers(1, 400), st.integers(2, 12))
-def test_sliding_clips_reach_both_ends_of_a_walk(length, count):
+@given(st.integers(1, 400), st.integers(2, 30))
+def test_sliding_clips_cover_a_walk(length, count):
     clips = frames.sliding(length, count)
-    assert (clips.shape[1], clips.min(), clips.max()) == (count, 0, length - 1)
-    assert not ((np.diff(clips) - 3) % length).any()
+    assert clips.shape[1] == count and set(clips.ravel()) == set(range(length))
+    assert (
+        not ((np.diff(clips) - 1) % length).any() and (np.diff(clips[:, 0]) <= 0.75 * count).all()
+    )
 
 
 def augmented(clip, **settings):
@@ -134,7 +137,7 @@ def test_a_clip_turns_as_a_whole_about_opengaits_centre():
     assert min(map(error, np.linspace(-10, 10, 201))) < 0.05 < error(0)
 
 
-def test_a_maximum_shares_its_gradient_among_equals():
+def test_a_maximum_gives_its_gradient_to_the_first_of_equals():
     x = np.float32([[1, -2, 0], [3, -2, 0], [2, -5, 0]])
-    wanted = [[0, 1 / 2, 1 / 3], [1, 1 / 2, 1 / 3], [0, 0, 1 / 3]]
+    wanted = [[0, 1, 1], [1, 0, 0], [0, 0, 0]]
     np.testing.assert_allclose(jax.grad(lambda x: maximum(x, 0).sum())(x), wanted)
