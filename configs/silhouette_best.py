@@ -20,7 +20,7 @@ def get_config() -> ConfigDict:
     )
     config.model.update(groups=32, group_epsilon=1e-8)
     config.clips = ConfigDict({"frames": 27, "sampling": "paced"})
-    config.test = ConfigDict({"frames": 27, "sampling": "sliding"})
+    config.test = ConfigDict({"frames": 27, "sampling": "sliding", "unit_length": True})
     config.augment = ConfigDict({"name": part("standard"), "coat": 0.3, "distortion": 0.08})
     config.augment.build = 1.0
     config.loss = ConfigDict({"name": part("joint"), "softmax_weight": 1.0})

@@ -54,6 +54,7 @@ _TINY = {
     "gei_best": {"model.width": 2, "model.depth": 0, "model.embedding_size": 4},
     "skeleton_best": {"model.width": 4, "model.depth": 1, "clips.frames": 6, "test.frames": 6},
     "gaitbase": {"model.width": 2, "model.embedding_size": 3, "clips.frames": 2},
+    "silhouette_best": {"model.width": 2, "model.embedding_size": 3, "clips.frames": 6},
 }
 _TINY["gaitbase"]["loss.walks_per_person"] = 2
 

@@ -19,7 +19,7 @@ _MASKS = re.compile("aligned-sils|sils_aligned", re.I)
 _POSES = re.compile("pose", re.I)
 
 
-class TreeBuilder(WalkBuilder, skip_registration=True):
+class TreeBuilder(WalkBuilder, skip_registration=True):  # type: ignore[call-arg]
     @classmethod
     def source_for(cls, kind: Kind) -> str:
         return f"OpenGait's .pkl tree of it, with folders such as {TREES[cls.name].example}."
@@ -35,7 +35,9 @@ class TreeBuilder(WalkBuilder, skip_registration=True):
             labelled = tree.read("/".join(Path(os.path.abspath(folder)).parts[-3:]), "/")
             chosen = [one for one in found if len(found) == 1 or wanted.search(one.path.name)]
             if labelled and len(chosen) == 1:
-                jobs.append(partial(labelled_walk, reader, self.options.camera, *chosen, *labelled))
+                jobs.append(
+                    partial(labelled_walk, reader, self.options.camera, chosen[0], *labelled)
+                )
             elif labelled:
                 reason = f"It holds {len(found)} recordings. Keep the one for {self.kind}."
                 jobs.append(partial(list, [Skipped(str(folder), reason)]))

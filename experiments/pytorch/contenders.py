@@ -45,7 +45,7 @@ def _random_walks(kind: Kind, frames: int) -> Dataset:
         MODALITIES[kind].main_feature.dtype,
     )
     shape = (min(_WALKS, _MOST_VALUES // example.size), *example.shape)
-    different = (256 * random.random(shape, np.float32)).astype(dtype)
+    different: np.ndarray = (256 * random.random(shape, np.float32)).astype(dtype)
     arrays = [different[index % len(different)] for index in number]
     names, people, normal = (
         number.astype(str),

@@ -69,6 +69,9 @@ class Dataset:
     protocol: dict[str, Any] | None = None
 
     def select(self, keep: Bool[np.ndarray, " walks"]) -> "Dataset":
-        chosen, every = np.flatnonzero(keep), self.arrays
-        arrays = every.select(chosen) if isinstance(every, OnDisk) else [every[i] for i in chosen]
+        arrays: Sequence[np.ndarray]
+        if isinstance(self.arrays, OnDisk):
+            arrays = self.arrays.select(np.flatnonzero(keep))
+        else:
+            arrays = [self.arrays[index] for index in np.flatnonzero(keep).tolist()]
         return replace(self, labels=self.labels.select(keep), arrays=arrays)

@@ -49,8 +49,9 @@ def _read(version: Path, name: str, kind: Kind) -> Dataset:
     arrays: Sequence[np.ndarray]
     if modality.stays_on_disk:
         labels = tfds_files.read_labels(version)
-        order, blank = labels.name.argsort(), np.zeros(shape[1:], dtype)
-        arrays = PackedWalks(version, main, blank, order, labels.frame_count[order])
+        order = labels.name.argsort()
+        lengths = labels.frame_count[order]
+        arrays = PackedWalks(version, main, np.zeros(shape[1:], dtype), order, lengths)
     else:
         if len(examples := list(tfds_files.read_examples(version))) != metadata["walks"]:
             raise tfds_files.damaged(version)

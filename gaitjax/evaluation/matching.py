@@ -22,7 +22,7 @@ class Projection(NamedTuple):
 
 
 def l2_normalise(rows: Rows) -> Rows:
-    return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-12)
+    return rows / np.maximum(np.linalg.norm(rows, axis=-1, keepdims=True), 1e-12)
 
 
 def fit_projections(

@@ -29,7 +29,7 @@ def _maximum_tangent(
 ) -> tuple[Array, Array]:
     (x,), (change,) = inputs, tangents
     largest = x.max(axis)
-    first = nn.one_hot(x.argmax(axis), x.shape[axis], dtype=bool, axis=axis)
+    first = nn.one_hot(jnp.argmax(x, axis), x.shape[axis], dtype=bool, axis=axis)
     return largest, jnp.where(first, change, 0).sum(axis)
 
 

@@ -43,7 +43,7 @@ class Silhouettes(Pictures):
     features: ClassVar = {"silhouettes": ((None, GEI_SIZE, GEI_SIZE), np.uint8)}
     has_clips = True
     stays_on_disk = True
-    test_fields = ("frames", "sampling", "mirror", "distance")
+    test_fields = ("frames", "sampling", "mirror", "distance", "unit_length")
     test_samplings = ("whole", "sliding")
     synthetic = staticmethod(synthetic.silhouette_walk)
 

@@ -1,5 +1,8 @@
 """A small CNN on a few motion-blurred silhouettes: the network of `silhouette_best`."""
 
+from functools import reduce
+from operator import add
+
 import chex
 import flax.linen as nn
 import jax
@@ -32,7 +35,7 @@ def blurred(clips: Clips, exposure: int) -> Blurs:
             f"A clip of {clips.shape[1]} frames is not two or more exposures of {exposure}. Give "
             "a multiple of config.model.exposure."
         )
-    x = sum(jnp.unstack(clips.reshape(len(clips), -1, exposure, 64, 64), axis=2)) / exposure
+    x = reduce(add, jnp.unstack(clips.reshape(len(clips), -1, exposure, 64, 64), axis=2)) / exposure
     x = (x[:, :, 0::2] + x[:, :, 1::2]) / 2
     mass, columns = x.sum((1, 2)), jnp.arange(64) - 31.5
     centre = (mass * columns).sum(1) / jnp.maximum(mass.sum(1), 1e-6)
@@ -58,7 +61,7 @@ class Facing(nn.Module):
             errors = (1 - DOUBT) * nn.softplus(-usual) + DOUBT * nn.softplus(usual)
             self.sow("losses", "facing_loss", errors.mean())
             usual += jax.random.logistic(self.make_rng("params"), usual.shape)
-        return jnp.where((usual >= 0)[:, None, None, None], *both)
+        return jnp.where((usual >= 0)[:, None, None, None], both[0], both[1])
 
 
 class Activation(nn.Module):

@@ -157,7 +157,8 @@ class Model:
                 counts[walks] += found
                 bar.update(walks[-1] + 1 - bar.n)
         totals /= np.expand_dims(counts, tuple(range(1, totals.ndim)))
-        return totals
+        # A mean over clips that disagree is short, and would lie near to everyone.
+        return l2_normalise(totals) if self._test.get("unit_length") else totals
 
     def _outputs_in_turn(self, arrays: Sequence[np.ndarray]) -> Iterator[tuple[Embeddings, Any]]:
         """Blocks of outputs, and which walk each is of."""

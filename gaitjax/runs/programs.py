@@ -37,7 +37,8 @@ class Programs:
 
     def _batch(self, variables: Variables, batch: Array) -> Array:
         views = jnp.concatenate(self._modality.test_views(batch, self._test))
-        outputs = self._network.apply(variables, views, **in_mode(self._network, training=False))
+        mode = in_mode(self._network, training=False)
+        outputs: Any = self._network.apply(variables, views, **mode)
         return self._finish(outputs, len(batch))
 
     def _finish(self, outputs: Array, walks: int) -> Float[Array, "walks *parts features"]:

@@ -63,7 +63,7 @@ class WholeWalks:
 
         def head(variables: Variables, walks: list[Any]) -> Array:
             views = jax.tree.map(lambda *leaves: jnp.stack(leaves), *walks)
-            outputs = [network.apply(variables, view, method="head") for view in views]
+            outputs: Any = [network.apply(variables, view, method="head") for view in views]
             return finish(jnp.concatenate(outputs), len(walks))
 
         self._maxima, self._head = compiled(maxima), compiled(head)

@@ -24,7 +24,7 @@ from gaitjax.training.task import (
     call_in_training,
     initialised,
     layer_key,
-    without_losses,
+    take_losses,
 )
 
 # The network's weights, and the loss's.
@@ -64,16 +64,16 @@ class EmbeddingTask(Task):
         """The loss; and with it the network's and the loss's new variables, and the metrics."""
         network_key, head_key = jax.random.split(key)
         embeddings, network = apply_training(
-            self.network, state["network"], params[0], examples, key=network_key
+            self.network, state["network"], params[0], examples, key=network_key, with_losses=True
         )
         embeddings, head = devices.gather(embeddings), state["trainer"]["head"] | params[1]
         result, head = call_in_training(self.loss, head, embeddings, people, key=head_key)
         metrics = result if isinstance(result, dict) else {"loss": result}
         if "loss" not in metrics or any(map(jnp.ndim, metrics.values())):
             raise GaitjaxError('A loss returns one number, or a dict of numbers with a "loss".')
-        (network, sown), (head, more) = without_losses(network), without_losses(head)
-        total = sum([*sown.values(), *more.values()], metrics["loss"])
-        metrics = metrics | sown | more | {"loss": total, "spread": spread(embeddings)}
+        network, sown = take_losses(network)
+        total = sum(sown.values(), metrics["loss"])
+        metrics = metrics | sown | {"loss": total, "spread": spread(embeddings)}
         return total, (network, head, metrics)
 
     def gradients(self, state: State, examples: Array, people: Array, key: PRNGKeyArray) -> Any:

@@ -84,13 +84,13 @@ class Stepper:
             return self._ahead.take(first, count)
         steps = np.arange(first, first + count, dtype=np.int32)
         draws = jax.device_get([self._draw_on_host(self._seed, step) for step in steps])
-        return map(self._batch, steps, draws)
+        return map(self._batch, steps.tolist(), draws)
 
     def _batch(self, step: int, draw: Draw | None = None) -> _Batch:
         number = np.int32(step)
         rows, people = map(np.asarray, draw or self._draw_on_host(self._seed, number))
         values = self._task.store[devices.local_parts(rows)]
-        return values, *map(devices.for_each, (people, self._seed, number))
+        return values, *(devices.for_each(np.asarray(x)) for x in (people, self._seed, number))
 
     def _draw(self, seed: Array, step: Array) -> Draw:
         return self._task.draw(_key(seed, _DRAW), step)

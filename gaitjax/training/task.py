@@ -11,6 +11,7 @@ from flax import traverse_util
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from gaitjax import devices, kernels
+from gaitjax.errors import GaitjaxError
 from gaitjax.runs.networks import Variables, in_mode
 from gaitjax.sampling.frame_store import Store
 
@@ -59,23 +60,29 @@ class Task(abc.ABC):
 
 
 def call_in_training(
-    module: nn.Module, variables: Variables, *inputs: Array, key: PRNGKeyArray | None = None
+    module: nn.Module,
+    variables: Variables,
+    *inputs: Array,
+    key: PRNGKeyArray | None = None,
+    with_losses: bool = False,
 ) -> tuple[Any, Variables]:
     """The module's output in training mode, and its variables with the statistics moved on.
 
-    What it sows in the collection `losses` is among them. `without_losses` takes that out.
+    `with_losses`, they also hold what it sows as `losses`, until `take_losses` takes that out.
     """
     # Flax draws for any stream that it is not given, such as "dropout", from "params".
     rngs = None if key is None else {"params": key}
-    mode = in_mode(module, training=True)
-    mutable = ["batch_stats", "losses"]
+    mode, mutable = in_mode(module, training=True), ["batch_stats", "losses"]
     output, moved = module.apply(variables, *inputs, **mode, mutable=mutable, rngs=rngs)
-    return output, variables | {name: tree for name, tree in moved.items() if tree}
+    if moved.get("losses") and not with_losses:
+        raise GaitjaxError(f"{type(module).__name__} sows losses, which this task would ignore.")
+    kept = variables.keys() | ({"losses"} if with_losses else set())
+    return output, variables | {name: tree for name, tree in moved.items() if name in kept}
 
 
-def without_losses(variables: Variables) -> tuple[Variables, Metrics]:
-    """Each sown loss, by its name, as a mean over all devices."""
-    losses: Metrics = {}
+def take_losses(variables: Variables) -> tuple[Variables, Metrics]:
+    """The other variables; and each sown loss by its name, as a mean over all devices."""
+    losses: dict[str, Any] = {}
     for (*_, name), sown in traverse_util.flatten_dict(variables.get("losses", {})).items():
         losses[name] = losses.get(name, 0) + devices.mean(sum(jax.tree.leaves(sown)))
     return {name: tree for name, tree in variables.items() if name != "losses"}, losses
@@ -87,16 +94,17 @@ def apply_training(
     params: Any,
     *inputs: Array,
     key: PRNGKeyArray | None = None,
+    with_losses: bool = False,
 ) -> tuple[Any, Variables]:
     """The same, by the fast paths, on this device's part of a batch. `key` is for random layers."""
     key = None if key is None else devices.own_key(key)
     fast = kernels.fast(call_in_training, training=True)
-    return fast(module, variables | {"params": params}, *inputs, key=key)
+    return fast(module, variables | {"params": params}, *inputs, key=key, with_losses=with_losses)
 
 
 def initialised(module: nn.Module, key: PRNGKeyArray, *inputs: Any) -> tuple[Any, Variables]:
     output, variables = module.init_with_output(key, *inputs, **in_mode(module, training=False))
-    return output, {name: tree for name, tree in variables.items() if name != "losses"}
+    return output, take_losses(dict(variables))[0]
 
 
 def layer_key(key: PRNGKeyArray) -> PRNGKeyArray:

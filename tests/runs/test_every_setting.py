@@ -40,7 +40,7 @@ OTHER_VALUES = {
 }
 # These act on whole runs, which tests/workflows/test_checkpoints.py trains.
 ON_WHOLE_RUNS = {"seed", "steps", "checkpoint_every", "keep.newest", "deterministic", "init_from"}
-ON_WHOLE_RUNS |= {"matching.pca_components", "matching.l2_normalise"}
+ON_WHOLE_RUNS |= {"matching.pca_components", "matching.l2_normalise", "test.unit_length"}
 # These act on whole walks: see tests/models/test_silhouette_nets.py.
 ON_WHOLE_WALKS = {"test.frames", "test.distance"}
 KEY, STEP = jax.random.key(0), np.int32(0)

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from gaitjax.sampling import batches
 from gaitjax.sampling.clip_augmentation import augment_clip
-from gaitjax.sampling.frames import SAMPLINGS, choose_frames
+from gaitjax.sampling.frames import choose_frames
 from gaitjax.sampling.gei_augmentation import augment_gei
 
 choose = jax.jit(choose_frames, static_argnums=(0, 3))
@@ -19,7 +19,7 @@ NO_CHANGE = dict.fromkeys(
 )
 
 
-@pytest.mark.parametrize("sampling", SAMPLINGS)
+@pytest.mark.parametrize("sampling", ["centre", "contiguous", "scattered", "bursts"])
 @given(seed=st.integers(0, 10_000), length=st.integers(1, 500))
 def test_frames_are_distinct_and_in_order_or_looped(sampling, seed, length):
     frames = np.asarray(choose(sampling, jax.random.key(seed), length, 30))

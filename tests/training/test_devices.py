@@ -3,6 +3,7 @@
 import json
 import os
 import pickle
+import re
 import socket
 import subprocess
 import sys
@@ -19,7 +20,7 @@ from gaitjax.training.steps import Stepper, initial_state
 
 
 def first_steps(name, overrides, resident):
-    """Adam's first moments after one step, which are the gradients scaled; and the metrics."""
+    """The optimiser's momenta after one step, which are the gradients scaled; and the metrics."""
     config = gaitjax.load_config(name, overrides)
     task = make_task(config, gaitjax.load_dataset("synthetic", kind=input_kind(config)))
     state = initial_state(task, 0)
@@ -27,12 +28,16 @@ def first_steps(name, overrides, resident):
     state["network"]["params"] = jax.tree.map(
         lambda x: np.where(x == 0, 0.3, x), state["network"]["params"]
     )
-    stepper = Stepper(task, state, 0, resident)
+    stepper = Stepper(task, state, 0, resident and isinstance(task.store, np.ndarray))
     first = stepper.run(0, 1)
     after = stepper.state()
     leaves = jax.tree.leaves_with_path(after["trainer"]["optimizer"])
     moments = np.concatenate(
-        [leaf.ravel() for path, leaf in leaves if ".mu" in jax.tree_util.keystr(path)]
+        [
+            leaf.ravel()
+            for path, leaf in leaves
+            if re.search(r"\.mu|\.trace", jax.tree_util.keystr(path))
+        ]
     )
     statistics = np.concatenate(
         [leaf.ravel() for leaf in jax.tree.leaves(after["network"]["batch_stats"])]
@@ -41,7 +46,7 @@ def first_steps(name, overrides, resident):
 
 
 @pytest.mark.parametrize(
-    "name", ["gaitgraph_csp_xbn_discontinuous", "slack_gan_plus", "skeleton_best"]
+    "name", ["gaitgraph_csp_xbn_discontinuous", "slack_gan_plus", "skeleton_best", "gaitbase"]
 )
 def test_four_devices_that_hold_the_data_equal_one_that_streams_it(name, tiny, tmp_path):
     overrides = tiny(name, steps=1000)

@@ -16,7 +16,10 @@ from gaitjax.sampling import frames
 from gaitjax.sampling.batches import WALK_CHOICES, Groups, balanced
 from gaitjax.sampling.silhouette_augmentation import augment_silhouettes
 from gaitjax.training.heads import StripHead
+from gaitjax.training.losses import pair_softmax
 from gaitjax.training.objectives import make_task
+from gaitjax.training.optimizers import muon
+from gaitjax.training.steps import initial_state
 
 KEYS = jax.random.split(jax.random.key(0), 300)
 CLIP = np.float32(synthetic.silhouette_walk(1, "nm", 1, 90).silhouettes[:2] / 255)
@@ -141,3 +144,50 @@ def test_a_maximum_gives_its_gradient_to_the_first_of_equals():
     x = np.float32([[1, -2, 0], [3, -2, 0], [2, -5, 0]])
     wanted = [[0, 1, 1], [1, 0, 0], [0, 0, 0]]
     np.testing.assert_allclose(jax.grad(lambda x: maximum(x, 0).sum())(x), wanted)
+
+
+def test_a_new_build_is_shared_by_a_persons_clips_and_keeps_head_and_feet(small_dataset):
+    config = gaitjax.load_config(
+        "silhouette_best", {"augment.coat": 0.0, "augment.distortion": 0.0}
+    )
+    walks = make_task(config, small_dataset("silhouettes")).walks
+    values = np.uint8(np.rint(255 * np.stack([CLIP] * 3)))
+    ann, bob, ann_again = np.array(jax.jit(walks.augmented)(KEYS[0], values, np.array([0, 1, 0])))
+    assert (ann == ann_again).all() and np.abs(ann - bob).max() > 0.2
+    assert ann[:, [0, -1]].any(2).all() and ann.sum() == pytest.approx(CLIP.sum(), rel=0.2)
+
+
+def test_a_coat_widens_the_trunk_alone():
+    growth = augmented(CLIP, coat=1.0).sum((0, 1, 3)) / len(KEYS) / CLIP.sum((0, 2))
+    assert (growth[18:30] > 1.15).all()
+    np.testing.assert_allclose(growth[np.r_[:3, 52:64]], 1, atol=0.01)
+
+
+def test_pairs_are_each_set_against_the_other_people():
+    logits = np.log([[9.0, 2, 1], [4, 9, 4], [1, 1, 9]])
+    wanted = -(np.log(2 / (2 + 1)) + np.log(4 / (4 + 4))) / 2
+    assert pair_softmax(logits, np.array([0, 0, 1])) == pytest.approx(wanted)
+
+
+def test_muon_takes_orthogonal_steps_on_kernels_and_on_each_strip():
+    random = np.random.default_rng(0)
+    shapes = {"kernel": (2, 2, 3, 4), "matrices": (2, 12, 4), "bias": (4,)}
+    gradients = {name: np.float32(random.normal(size=shape)) for name, shape in shapes.items()}
+    gradients["matrices"][0] *= 100
+    rule, zeros = muon(0.1), jax.tree.map(np.zeros_like, gradients)
+    steps, _ = jax.jit(rule.update)(gradients, rule.init(zeros), zeros)
+    matrices = np.concatenate([steps["kernel"].reshape(1, 12, 4), steps["matrices"]])
+    np.testing.assert_allclose(np.linalg.svd(matrices, compute_uv=False), 0.1, rtol=0.35)
+    assert (np.sign(steps["bias"]) == -np.sign(gradients["bias"])).all()
+
+
+def test_a_sown_loss_is_added_and_leaves_no_trace_in_the_state(small_dataset, tiny):
+    config = gaitjax.load_config("silhouette_best", tiny("silhouette_best"))
+    task = make_task(config, small_dataset("silhouettes"))
+    state, clips = initial_state(task, 0), np.repeat(CLIP[None], 3, axis=1).repeat(4, axis=0)
+    params = state["network"]["params"], state["trainer"]["head"]
+    batch = params, state, clips, np.array([0, 0, 1, 1]), KEYS[0]
+    total, (network, _, metrics) = jax.jit(task.objective)(*batch)
+    parts = [metrics[f"{name}_loss"] for name in ("pair", "softmax", "facing")]
+    assert min(parts) > 0 and total == pytest.approx(sum(parts))
+    assert network.keys() == state["network"].keys() == {"params", "batch_stats"}
