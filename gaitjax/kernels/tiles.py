@@ -28,7 +28,8 @@ class _Axis(NamedTuple):
 
 
 @functools.cache
-def _axis(length: int, training: bool) -> _Axis:
+def _axis(length: int, training: bool, by_tile: bool = False) -> _Axis:
+    """The values are ordered by point and then by tile, or the other way round."""
     size = min(range(1, _LONGEST_TILE[training] + 1), key=lambda m: -(-length // m) * (m + 2))
     tiles, span = -(-length // size), size + 2
 
@@ -42,6 +43,8 @@ def _axis(length: int, training: bool) -> _Axis:
         to_points[:, tile, start : start + span] = np.linalg.inv(values(span)).T
         to_pixels[start : start + size, :, tile] = values(size).T
     to_points, to_pixels = to_points[..., 1 : length + 1], to_pixels[:length]
+    if by_tile:
+        to_points, to_pixels = to_points.swapaxes(0, 1), to_pixels.swapaxes(1, 2)
     matrices = to_points.reshape(-1, length), values(3), to_pixels.reshape(length, -1)
     return _Axis(*(matrix.astype(np.float32) for matrix in matrices))
 
@@ -53,8 +56,10 @@ def suits(geometry: Geometry, x: Images, kernel: Kernel, training: bool) -> bool
     batch, height, width, _ = x.shape
     rows, columns = (len(_axis(length, training).to_points) for length in (height, width))
     transforms = (rows + width) * height * columns * (narrow + wide)
-    # Writing one weight at each point costs about as much as 16 products with it.
-    products = rows * columns * narrow * wide * (1 + 16 / batch)
+    # Writing and packing one weight at each point costs about as much as 48 products with it.
+    products = (
+        rows * columns * narrow * wide * (1 + 48 / (batch * -(-width // _LONGEST_TILE[training])))
+    )
     return transforms + products < (1 - _SAVING) * 9 * height * width * narrow * wide
 
 
@@ -68,13 +73,14 @@ def _along_both(rows: np.ndarray, columns: np.ndarray, x: Array, rows_first: boo
 
 def convolution(x: Images, kernel: Kernel, training: bool) -> Images:
     batch, height, width, narrow = x.shape
-    rows, columns = _axis(height, training), _axis(width, training)
-    weights = jnp.einsum(
+    # In this order, a row of tiles shares each product, so the weights repeat only down the rows.
+    rows, columns = _axis(height, training, by_tile=True), _axis(width, training)
+    by_point = jnp.einsum(
         "ai,bj,ijco->abco", rows.kernel_to_points, columns.kernel_to_points, kernel
     )
-    for axis, along in enumerate((rows, columns)):
-        weights = weights.repeat(len(along.to_points) // len(along.kernel_to_points), axis)
+    tiles_down = len(rows.to_points) // len(rows.kernel_to_points)
+    weights = jnp.tile(by_point.reshape(-1, *kernel.shape[2:]), (tiles_down, 1, 1))
     points = _along_both(rows.to_points, columns.to_points, stored(x.transpose(1, 2, 0, 3)), False)
-    products = points.reshape(-1, batch, narrow) @ weights.reshape(-1, *kernel.shape[2:])
+    products = points.reshape(len(weights), -1, narrow) @ weights
     y = _along_both(rows.to_pixels, columns.to_pixels, products, True)
     return stored(y.reshape(height, width, batch, -1)).transpose(2, 0, 1, 3)
