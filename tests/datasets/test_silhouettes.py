@@ -108,6 +108,15 @@ def test_a_dataset_holds_each_frame_exactly_and_compactly(stored):
     assert sum(map(len, record["silhouettes"])) < walks[0].nbytes / 6
 
 
+@pytest.mark.extra("apache_beam")
+def test_beam_stores_the_same_frames(stored, tmp_path):
+    root, walks = stored
+    threads = ["--direct_running_mode=in_memory"]
+    gaitjax.prepare("casia_b/silhouettes", root / "tree", data_dir=tmp_path, beam_options=threads)
+    dataset = gaitjax.load_dataset("casia_b", tmp_path)
+    np.testing.assert_array_equal(np.concatenate([*dataset.arrays]), np.concatenate(walks))
+
+
 @given(st.lists(st.integers(0, 24), min_size=2, max_size=12))
 def test_frames_on_disk_are_indexed_as_in_memory(stored, rows):
     root, walks = stored

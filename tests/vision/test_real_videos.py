@@ -10,7 +10,7 @@ from gaitjax.cli import main
 from gaitjax.errors import GaitjaxError
 from gaitjax.recognition import Recognizer
 from gaitjax.runs import import_torch
-from gaitjax.vision import video_geis, video_keypoints
+from gaitjax.vision import video_geis, video_keypoints, video_silhouettes
 from gaitjax.vision.extract import extract
 
 pytestmark = pytest.mark.extra("mediapipe")
@@ -129,3 +129,13 @@ def test_a_camera_that_follows_the_walker_gets_mediapipes_mask(clips, ready_made
 def test_geis_match_the_ready_made_ones(clips, ready_made, name):
     (walk,) = video_geis(clips / f"{name}.avi")
     assert correlation(walk.gei, ready_made[name]) >= 0.995
+
+
+def test_the_readmes_example_names_a_video_at_another_frame_rate(clips, video, tmp_path):
+    office = Recognizer("silhouette_best", tmp_path / "office.npz")
+    for person in PEOPLE[:3]:
+        office.enroll(person, clips / f"{person}-nm-01-090.avi")
+    frames = frames_of(clips / "001-bg-01-090.avi")[:, :, ::-1].repeat(2, axis=0)
+    (walk,) = video_silhouettes(video(tmp_path / "other_way.mp4", frames, fps=50))
+    assert 50 < walk.frame_count < len(frames) / 2
+    assert office.identify(walk).walks[0].person == "001"
