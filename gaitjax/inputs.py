@@ -3,14 +3,14 @@
 import logging
 import tempfile
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from gaitjax.data.pixels import Content, content_of, to_8_bits
+from gaitjax.data.pixels import Content, content_of, content_of_frame, labelled_body, to_8_bits
 from gaitjax.data.walk import GEI_SIZE, Camera, Kind, Skipped, Walk, check_frames
 from gaitjax.errors import GaitjaxError
 from gaitjax.io.arrays import holds_poses, images_in, poses_in, read_array
@@ -140,7 +140,11 @@ class Reader:
         # OpenGait's own files reach a model as they reach it there. GREW's are not centred.
         as_supplied = recording.path.suffix == ".pkl" and images.shape[1:] == (GEI_SIZE, GEI_SIZE)
         reader = replace(self, reading=self.reading._replace(as_supplied=as_supplied))
-        return reader._make("silhouettes", name, iter(images))
+        return reader._from_masks(name, images, content)
+
+    def _from_masks(self, name: str, masks: Iterable[np.ndarray], content: Content) -> list[Walk]:
+        bodies = map(labelled_body, masks) if content == "labels" else iter(masks)
+        return self._make("silhouettes", name, bodies)
 
     def _images(self, recording: Recording) -> Found:
         files = recording.files
@@ -160,7 +164,7 @@ class Reader:
             walks, failures = zip(*map(self.read, singles), strict=True)
             return [w for ws in walks for w in ws], [f for fs in failures for f in fs]
         skipped: list[Skipped] = []
-        return self._make(source, recording.name, _readable(files, skipped)), skipped
+        return self._from_masks(recording.name, _readable(files, skipped), content), skipped
 
     def _video(self, recording: Recording) -> list[Walk]:
         from gaitjax.vision.clips import find_clip
@@ -181,7 +185,7 @@ def _usual_content(count: int, image_at: Callable[[int], np.ndarray]) -> Content
     votes: Counter[Content] = Counter()
     for index in np.unique(np.linspace(0, count - 1, 5).astype(int)):
         try:
-            votes[content_of(image_at(index))] += 1
+            votes[(content_of_frame if count > 1 else content_of)(image_at(index))] += 1
         except GaitjaxError:
             continue  # It is listed when all frames are read.
     del votes["blank"]

@@ -80,6 +80,16 @@ def track(name: str, detections: Detections, camera: Camera | None = None) -> li
     ]
 
 
+def split_at_absences(walk: PoseWalk) -> list[PoseWalk]:
+    """One person at a time needs no tracking, but after a long gap it may be another."""
+    steps = np.diff(walk.frames)
+    # Frames may be numbered in steps, or by their time.
+    usual = np.median(steps) if len(steps) else 1
+    starts = 1 + np.flatnonzero(steps > _LONGEST_GAP * CASIA_B_CAMERA.fps * usual)
+    names = walker_names(walk.name, len(starts) + 1)
+    return [*map(PoseWalk, names, np.split(walk.keypoints, starts), np.split(walk.frames, starts))]
+
+
 def walker_names(name: str, count: int) -> list[str]:
     return [name] if count == 1 else [f"{name}-walker{n}" for n in range(1, count + 1)]
 

@@ -1,7 +1,6 @@
 """Five data sets, in the trees that OpenGait and FastPoseGait make of them."""
 
 import os
-import re
 from collections import defaultdict
 from functools import partial
 from pathlib import Path
@@ -12,11 +11,7 @@ from gaitjax.tfds_builders.records import Job
 
 from gaitjax.data.trees import TREES
 from gaitjax.data.walk import Kind, Skipped
-from gaitjax.io.recordings import Recording, find_recordings
-
-# CCPG and SUSTech1K have several files in a walk's folder.
-_MASKS = re.compile("aligned-sils|sils_aligned", re.I)
-_POSES = re.compile("pose", re.I)
+from gaitjax.io.recordings import ALIGNED_MASKS, POSES, Recording, find_recordings
 
 
 class TreeBuilder(WalkBuilder, skip_registration=True):  # type: ignore[call-arg]
@@ -26,7 +21,7 @@ class TreeBuilder(WalkBuilder, skip_registration=True):  # type: ignore[call-arg
 
     def jobs(self) -> list[Job]:
         tree, reader = TREES[self.family], self.reader
-        wanted = _POSES if reader.takes("poses") else _MASKS
+        wanted = POSES if reader.takes("poses") else ALIGNED_MASKS
         by_folder: dict[Path, list[Recording]] = defaultdict(list)
         for recording in find_recordings([self.source], self.scratch):
             by_folder[recording.folder].append(recording)

@@ -13,9 +13,13 @@ _COCO_JOINTS = {
     18: [0, 15, 14, 17, 16, 5, 2, 6, 3, 7, 4, 11, 8, 12, 9, 13, 10],  # OpenPose's COCO model
     25: [0, 16, 15, 18, 17, 5, 2, 6, 3, 7, 4, 12, 9, 13, 10, 14, 11],  # OpenPose's BODY_25
     26: list(range(17)),  # AlphaPose's Halpe
+    133: list(range(17)),  # COCO-WholeBody
+    136: list(range(17)),  # Halpe, with face and hands
 }
 # Estimators mark a lost joint with huge numbers too, and float32 sums of those overflow.
 _LARGEST_VALUE = 1e6
+# Heatmaps' peaks can pass 1, and some tools write percent.
+_HIGHEST_CONFIDENCE = 100
 
 
 def to_coco(
@@ -25,9 +29,28 @@ def to_coco(
     if joints not in _COCO_JOINTS:
         raise GaitjaxError(
             f"{name} has {joints} joints per pose. Give COCO's 17, OpenPose's 18 or 25, "
-            "or Halpe's 26."
+            "Halpe's 26 or 136, or COCO-WholeBody's 133."
         )
     return keypoints[..., _COCO_JOINTS[joints], :]
+
+
+def checked_columns(walk: PoseWalk) -> PoseWalk:
+    """For files that do not name their columns: refuses what is not (x, y down, confidence)."""
+    third = walk.keypoints[..., 2]
+    if np.mean((third < -0.05) | (third > _HIGHEST_CONFIDENCE)) > 0.1:
+        raise GaitjaxError(
+            f"{walk.name} has third values from {third.min():g} to {third.max():g}, which are no "
+            "confidences. Give (x, y, confidence) in a picture, and not points in 3D."
+        )
+    shoulders, hips = (walk.keypoints[:, first : first + 2, :2].mean(1) for first in (5, 11))
+    across, down = np.median(hips - shoulders, axis=0)
+    if abs(across) > down:
+        how = "upside down" if -down > abs(across) else "on its side"
+        raise GaitjaxError(
+            f"{walk.name} shows a body {how}. Give COCO's joints as (x, y, confidence), with y "
+            "pointing down: not as (y, x), or in 3D."
+        )
+    return walk
 
 
 def found_joints(keypoints: Float[np.ndarray, "*poses 3"]) -> Bool[np.ndarray, "*poses"]:

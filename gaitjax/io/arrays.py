@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from gaitjax.data.poses import pose_walk, to_coco
+from gaitjax.data.poses import checked_columns, pose_walk, to_coco
 from gaitjax.data.walk import PoseWalk
 from gaitjax.errors import GaitjaxError
 from gaitjax.io.limits import MAX_ARRAY_BYTES, MAX_IMAGE_PIXELS, check_file, check_size
@@ -15,7 +15,10 @@ ARRAY_SUFFIXES = (".npy", ".npz", ".pkl", ".pickle")
 
 
 def read_array(path: Path) -> np.ndarray:
-    """The one array of numbers in a file. A pickle may also hold it as a list of frames."""
+    """The one array of numbers in a file.
+
+    A pickle may hold it as a list of frames, and an .npz file as keypoints beside their scores.
+    """
     check_file(path, MAX_ARRAY_BYTES)
     suffix = path.suffix.lower()
     try:
@@ -39,15 +42,19 @@ def read_array(path: Path) -> np.ndarray:
 def holds_poses(array: np.ndarray) -> bool:
     if array.ndim == 2:
         return array.shape[1] == 51 and array.dtype.kind == "f"
-    return array.ndim == 3 and array.shape[2] in (2, 3) and array.shape[1] <= 136
+    one_person = array.ndim == 3 or (array.ndim == 4 and 1 in array.shape[:2])
+    return one_person and array.shape[-1] in (2, 3) and array.shape[-2] <= 136
 
 
 def poses_in(name: str, array: np.ndarray) -> PoseWalk:
-    """A walk from (frames, joints, 3), (frames, joints, 2) or (frames, 51)."""
-    keypoints = array.reshape(len(array), 17, 3) if array.ndim == 2 else array
+    """A walk from (frames, joints, 3), (frames, joints, 2) or (frames, 51).
+
+    The first two may have an axis of length 1 for the person.
+    """
+    keypoints = array.reshape(-1, *((17, 3) if array.ndim == 2 else array.shape[-2:]))
     if keypoints.shape[2] == 2:
         keypoints = np.dstack([keypoints, keypoints.any(2)])
-    return pose_walk(name, to_coco(name, keypoints))
+    return checked_columns(pose_walk(name, to_coco(name, keypoints)))
 
 
 def images_in(path: Path, array: np.ndarray) -> np.ndarray:
@@ -68,11 +75,19 @@ def images_in(path: Path, array: np.ndarray) -> np.ndarray:
 def _only_array(path: Path) -> np.ndarray:
     with zipfile.ZipFile(path) as archive:
         entries = archive.infolist()
-        if len(entries) != 1:
+        check_size(path, sum(entry.file_size for entry in entries), MAX_ARRAY_BYTES)
+        if len(entries) not in (1, 2):
             raise GaitjaxError(f"{path} holds {len(entries)} arrays. Save one walk per file.")
-        check_size(path, entries[0].file_size, MAX_ARRAY_BYTES)
-        with archive.open(entries[0]) as file:
-            return np.lib.format.read_array(file, allow_pickle=False)
+        arrays = [np.lib.format.read_array(archive.open(e), allow_pickle=False) for e in entries]
+    if len(arrays) == 1:
+        return arrays[0]
+    scores, places = sorted(arrays, key=np.ndim)
+    if places.shape != (*scores.shape, 2):
+        raise GaitjaxError(
+            f"{path} holds 2 arrays, which are not keypoints beside their scores. Save one walk "
+            "per file."
+        )
+    return np.concatenate([places, scores[..., None]], -1)
 
 
 def _pickled_array(path: Path) -> np.ndarray:

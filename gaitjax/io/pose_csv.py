@@ -4,7 +4,7 @@ import io
 import itertools
 import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
@@ -25,8 +25,8 @@ from gaitjax.io.storage import atomic_write
 
 _VALUES = tuple(f"{joint}_{field}" for joint in JOINTS for field in ("x", "y", "conf"))
 COLUMNS = ("image_name", *_VALUES)
-# The folder, then the last number before the suffix.
-_IMAGE_NAME = r"^(?P<folder>(?:.*[/\\])?)[^/\\]*?(?P<frame>\d{1,18})[^/\\\d]*?(?:\.[a-zA-Z]\w*)?$"
+# What is the same in a walk's frames, then the last number before the suffix.
+_IMAGE_NAME = r"^(?P<start>(?:.*[/\\])?[^/\\]*?)(?P<frame>\d{1,18})[^/\\\d]*?(?:\.[a-zA-Z]\w*)?$"
 # With the column names among them, a second header in two joined files is an empty row.
 _MISSING = [*arrow_csv.ConvertOptions().null_values, "None", "none", "-", " ", *_VALUES]
 
@@ -47,15 +47,16 @@ def read_pose_csv(path: str | Path, *more: str | Path) -> tuple[list[PoseWalk], 
     Rows may come in any order. Rows and walks that cannot be used are returned as skipped; a
     file that is cut off, or that has the wrong columns, is an error.
     """
-    pieces: dict[str, list[_Rows]] = defaultdict(list)
+    pieces: dict[tuple[str, str], list[_Rows]] = defaultdict(list)
     skipped: list[Skipped] = []
     for file in map(Path, (path, *more)):
         for batch in _batches(file, skipped):
             for name, rows in _split_by_walk(file, batch, skipped):
                 pieces[name].append(rows)
-    walks = []
-    for name in sorted(pieces):
-        frames, keypoints = map(np.concatenate, zip(*pieces.pop(name), strict=True))
+    walks, series = [], Counter(folder for folder, _ in pieces)
+    for folder, prefix in sorted(pieces):
+        frames, keypoints = map(np.concatenate, zip(*pieces.pop((folder, prefix)), strict=True))
+        name = f"{folder}-{prefix}" if prefix and series[folder] > 1 else folder
         try:
             walks.append(pose_walk(name, keypoints, frames))
         except GaitjaxError as error:
@@ -180,7 +181,7 @@ def _whole_rows(
 
 def _split_by_walk(
     path: Path, batch: pa.RecordBatch, skipped: list[Skipped]
-) -> Iterator[tuple[str, _Rows]]:
+) -> Iterator[tuple[tuple[str, str], _Rows]]:
     parts = pc.extract_regex(batch["image_name"], _IMAGE_NAME)
     if parts.null_count:
         for row in batch.filter(parts.is_null()).to_pylist():
@@ -188,19 +189,21 @@ def _split_by_walk(
                 reason = "Its image_name has no frame number, as in ./walk/000017.jpg."
                 skipped.append(Skipped(f"{path}, row {row['image_name']!r}", reason))
         batch, parts = batch.filter(parts.is_valid()), parts.drop_null()
-    folders = parts.field("folder").dictionary_encode()
+    starts = parts.field("start").dictionary_encode()
     frames = parts.field("frame").cast(pa.int64()).to_numpy()
     columns = [batch[column].to_numpy(zero_copy_only=False) for column in _VALUES]
     keypoints = np.ascontiguousarray(np.stack(columns).T).reshape(-1, len(JOINTS), 3)
-    codes = folders.indices.to_numpy()
+    codes = starts.indices.to_numpy()
     order = np.argsort(codes, kind="stable")
     bounds = itertools.pairwise([0, *np.bincount(codes).cumsum()])
-    for folder, (start, stop) in zip(folders.dictionary.to_pylist(), bounds, strict=True):
-        rows = order[start:stop]
-        yield _walk_name(folder) or path.stem, (frames[rows], keypoints[rows])
+    for start, (first, end) in zip(starts.dictionary.to_pylist(), bounds, strict=True):
+        rows = order[first:end]
+        yield _series(start, path.stem), (frames[rows], keypoints[rows])
 
 
-def _walk_name(folder: str) -> str:
-    parts = re.split(r"[/\\]", unicodedata.normalize("NFC", folder.strip()))
-    name = "/".join(part for part in parts if part not in ("", "."))
-    return layout_name(name) or name
+def _series(start: str, stem: str) -> tuple[str, str]:
+    """The name that a frame's folder gives its walk, and how the frame's own name begins."""
+    *parts, prefix = re.split(r"[/\\]", unicodedata.normalize("NFC", start.strip()))
+    folder, prefix = "/".join(part for part in parts if part not in ("", ".")), prefix.strip("-_ .")
+    named = layout_name(folder) or layout_name(prefix)
+    return (named, "") if named else (folder or stem, prefix)

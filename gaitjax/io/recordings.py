@@ -32,6 +32,10 @@ _VIDEO_SUFFIXES = (
     ".mpeg",
     ".wmv",
     ".mts",
+    ".m2ts",
+    ".ts",
+    ".h264",
+    ".asf",
     ".flv",
     ".3gp",
     ".ogv",
@@ -43,6 +47,9 @@ _FORMATS: dict[str, Format] = {
     **dict.fromkeys(IMAGE_SUFFIXES, "images"),
     **dict.fromkeys(_VIDEO_SUFFIXES, "video"),
 }
+# What OpenGait calls two of the several files in one walk's folder.
+ALIGNED_MASKS = re.compile(r"(aligned-sils|sils_aligned)\.pkl$", re.I)
+POSES = re.compile("pose", re.I)
 _NOT_RECORDINGS = (NOTES_SUFFIX, "protocol.json")
 
 
@@ -143,7 +150,7 @@ def _in_archive(archive: Path, scratch: Path) -> Iterator[Recording]:
 
 def _in_folder(folder: Path, file_names: Iterable[str]) -> Iterator[Recording]:
     series: dict[tuple[str, Format], list[tuple[int, str]]] = defaultdict(list)
-    for name in file_names:
+    for name in _without_rivals(list(file_names)):
         stem = os.path.splitext(name)[0]
         prefix, number = split_frame_number(stem)
         if _is_frame(name) and number is not None and not layout_name(stem):
@@ -161,6 +168,15 @@ def _in_folder(folder: Path, file_names: Iterable[str]) -> Iterator[Recording]:
         else:
             plain = prefix if prefix and len(series) > 1 else whole.name
             yield Recording(in_layout or plain, format_, folder, names)
+
+
+def _without_rivals(file_names: list[str]) -> list[str]:
+    """Beside a walk's aligned masks, OpenGait keeps its raw ones, its sizes and its colours."""
+    pickles = [name for name in file_names if name.endswith(".pkl")]
+    if sum(map(bool, map(ALIGNED_MASKS.search, pickles))) != 1:
+        return file_names
+    rivals = {name for name in pickles if not (ALIGNED_MASKS.search(name) or POSES.search(name))}
+    return [name for name in file_names if name not in rivals]
 
 
 def _single(folder: Path, file_name: str) -> Recording:

@@ -42,6 +42,13 @@ class Gallery:
         """How many walks each person has."""
         return Counter(entry.person for entry in self.entries)
 
+    def spelling_of(self, person: str) -> str:
+        """An enrolled name that differs only in case, spacing or Unicode form is that person's."""
+        alike = [name for name in self.people if _plain(name) == _plain(person)]
+        if len(alike) > 1 and person not in alike:
+            raise GaitjaxError(f"Is {person!r} {' or '.join(map(repr, alike))}? Give one of those.")
+        return alike[0] if len(alike) == 1 else person
+
     @property
     def walks_per_person(self) -> list[int]:
         """An empty gallery counts as the smallest that can be used."""
@@ -50,10 +57,14 @@ class Gallery:
 
 def person_name(typed: str) -> str:
     """The same spelling, whichever keyboard typed its accents."""
-    name = unicodedata.normalize("NFC", typed).strip()
+    name = unicodedata.normalize("NFC", typed).replace("\N{NO-BREAK SPACE}", " ").strip()
     if not name or not name.isprintable():
         raise GaitjaxError(f"{typed!r} cannot be a person's name. Give a printable one.")
     return name
+
+
+def _plain(name: str) -> str:
+    return "".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def read_gallery(path: Path, model: str | None = None, *, create: bool = False) -> Gallery:
@@ -103,6 +114,7 @@ def forget(gallery: str | Path, person: str) -> int:
     """Removes all that the gallery holds of a person, and returns the number of their walks."""
     path, person = Path(gallery).expanduser(), person_name(person)
     with editing(path) as stored:
+        person = stored.spelling_of(person)
         if not (count := stored.people[person]):
             enrolled = ", ".join(sorted(stored.people)[:20]) or "nobody"
             raise GaitjaxError(f"{path} has no person {person!r}. It holds: {enrolled}.")

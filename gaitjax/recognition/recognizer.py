@@ -51,8 +51,9 @@ class Recognizer:
         read_gallery(self.gallery, self.model.fingerprint, create=True)  # Fails before slow work.
         walks, skipped = self._one_persons_walks(inputs, only)
         embeddings = self.model.embed(walks)
-        enrolment = Enrolment(person, [], [], skipped)
         with editing(self.gallery, self.model.fingerprint) as gallery:
+            person = gallery.spelling_of(person)
+            enrolment = Enrolment(person, [], [], skipped)
             owners = {entry.content: entry.person for entry in gallery.entries}
             for walk, embedding in zip(walks, embeddings, strict=True):
                 content = walk.digest
