@@ -90,7 +90,8 @@ def benchmark(
                 | {"ratio": ours and result["ms"] and result["ms"] / ours}
                 for name, result in measured.items()
             ]
-    device = f"{os.cpu_count()} CPU cores" if platform == "cpu" else device
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
+    device = f"{cores} CPU core{'s' * (cores != 1)}" if platform == "cpu" else device
     return Timings(", ".join([device, *(f"{n} {metadata.version(n)}" for n in libraries)]), rows)
 
 
