@@ -51,8 +51,8 @@ def read_pose_csv(path: str | Path, *more: str | Path) -> tuple[list[PoseWalk], 
     skipped: list[Skipped] = []
     for file in map(Path, (path, *more)):
         for batch in _batches(file, skipped):
-            for name, rows in _split_by_walk(file, batch, skipped):
-                pieces[name].append(rows)
+            for key, rows in _split_by_walk(file, batch, skipped):
+                pieces[key].append(rows)
     walks, series = [], Counter(folder for folder, _ in pieces)
     for folder, prefix in sorted(pieces):
         frames, keypoints = map(np.concatenate, zip(*pieces.pop((folder, prefix)), strict=True))

@@ -19,16 +19,20 @@ from gaitjax.runs.networks import Variables, generates_images, in_mode, input_ki
 from gaitjax.runs.whole_walks import WholeWalks
 
 
+def check_can_embed(network: nn.Module, config: ConfigDict) -> None:
+    if config.get("test", {}).get("sampling") == "whole" and not isinstance(network, FrameSet):
+        raise GaitjaxError(
+            "config.test.sampling=whole needs a model that is a gaitjax.models.frame_sets."
+            "FrameSet. For another, use sliding, with test.frames as in training."
+        )
+
+
 class Programs:
     def __init__(self, network: nn.Module, config: ConfigDict, precision: str) -> None:
+        check_can_embed(network, config)
         self._network, self._config, self._precision = network, config, precision
         self._modality, self._test = MODALITIES[input_kind(config)], config.get("test", {})
         self.batch = self._compiled(self._batch)
-        if self._test.get("sampling") == "whole" and not isinstance(network, FrameSet):
-            raise GaitjaxError(
-                "config.test.sampling=whole needs a model that is a gaitjax.models.frame_sets."
-                "FrameSet. For another, use sliding, with test.frames as in training."
-            )
 
     @cached_property
     def whole(self) -> WholeWalks:

@@ -34,7 +34,7 @@ from gaitjax.runs.config import (
 from gaitjax.runs.folder import RunRecord
 from gaitjax.runs.networks import Variables, build_network, example_input, in_mode, input_kind
 from gaitjax.runs.own_code import explained
-from gaitjax.runs.programs import Programs
+from gaitjax.runs.programs import check_can_embed
 from gaitjax.runs.settings import Settings
 from gaitjax.runs.stored_config import code_fields, stored_form
 from gaitjax.runs.validation import check_config, check_own_parts, idle_fields
@@ -96,7 +96,7 @@ class Plan:
                 network = build_network(Settings(self.config))
                 embed = functools.partial(network.apply, **in_mode(network, training=False))
                 jax.eval_shape(embed, state["network"], example_input(self.config))
-        Programs(build_network(Settings(self.config)), self.config, "float32")
+        check_can_embed(build_network(Settings(self.config)), self.config)
         nodes = jax.tree.leaves(state, lambda node: isinstance(node, ScheduleFreeState))
         if any(isinstance(node, ScheduleFreeState) for node in nodes):
             raise GaitjaxError(

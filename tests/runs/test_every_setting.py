@@ -27,7 +27,7 @@ OTHER_VALUES = {
     "optimizer.schedule": ("one_cycle", "constant"),
     "loss.name": ("supcon", "triplet"),
     "clips.sampling": ("bursts",),
-    "test.sampling": ("bursts",),
+    "test.sampling": ("windowed",),
     "test.distance": ("euclidean", "parts"),
     "loss.walk_choice": ("any",),
     "model.strip_order": ("original",),

@@ -190,7 +190,7 @@ class AlwaysRandom(nn.Module):
             r"ZeroDivisionError.*test_own_parts.py, line",
         ),
         ({"optimizer.name": optax.sgd(0.1)}, "a class or a function of your own"),
-        ({"optimizer.name": "sgd"}, "Use one of adam, adamw"),
+        ({"optimizer.name": "lion"}, "Use one of adam, adamw"),
         ({"optimizer.name": optax.contrib.schedule_free_sgd}, "schedule-free"),
         (
             {"optimizer.learning_rate": optax.constant_schedule(1)},
