@@ -53,13 +53,8 @@ class TripletHead(nn.Module):
         }
 
 
-class StripHead(nn.Module):
+class StripHead(TripletHead):
     """OpenGait's: a triplet loss on each strip as it is, and a cosine softmax after BatchNorm."""
-
-    classes: int
-    margin: float = 0.2
-    softmax_scale: float = 16.0
-    softmax_weight: float = 1.0
 
     @nn.compact
     def __call__(self, embeddings: Float[Array, "batch ..."], people: losses.People) -> Metrics:
