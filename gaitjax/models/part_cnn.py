@@ -46,7 +46,7 @@ class PartCNN(nn.Module):
         for factor, size, stride in ((1, 4, 2), (2, 4, 2), (4, 3, 1)):
             x = Stage(factor * self.width, size, stride, self.depth)(x)
 
-        # Mean + max. Of equal maxima the first gets the gradient, unlike in `layers.strips`.
+        # `layers.strips.strips`, in the order of operations that stored galleries were made with.
         strongest = nn.one_hot(x.argmax(2), x.shape[2], axis=2)
         strips = (x * (strongest + 1 / x.shape[2])).sum(2)
         batch, count, channels = strips.shape

@@ -1,7 +1,7 @@
 """Walks of any length through a `FrameSet`, in pieces of one shape, so that it compiles once."""
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -14,6 +14,7 @@ from gaitjax.kernels import device
 from gaitjax.modalities.base import Modality, Settings
 from gaitjax.models.frame_sets import FrameSet, Present
 from gaitjax.runs.networks import Variables
+from gaitjax.sampling.batches import in_groups
 
 _FRAMES_PER_PIECE = 8
 _CALLS_PER_BLOCK = 32
@@ -23,12 +24,6 @@ class _Piece(NamedTuple):
     walk: int
     frames: np.ndarray
     present: Bool[np.ndarray, " frames"]
-
-
-def in_groups(items: Iterable[Any], size: int) -> Iterator[list[Any]]:
-    remaining = iter(items)
-    while group := list(itertools.islice(remaining, size)):
-        yield group
 
 
 def _filled(group: list[Any], size: int) -> list[Any]:

@@ -1,7 +1,8 @@
 """Which walks make a batch."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -75,3 +76,9 @@ def balanced(
         return repeating
     distinct = groups.pick_distinct(walk_key, people[::per_person], per_person, weights)
     return jnp.where(jnp.asarray(groups.size)[people] >= per_person, distinct.ravel(), repeating)
+
+
+def in_groups(items: Iterable[Any], size: int) -> Iterator[list[Any]]:
+    remaining = iter(items)
+    while group := list(itertools.islice(remaining, size)):
+        yield group

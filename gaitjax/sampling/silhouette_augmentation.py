@@ -5,9 +5,11 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
+from gaitjax.models.frame_sets import MARGIN
+
 Clip = Float[Array, "frames 64 64"]
 # The columns that OpenGait's models see, and augment.
-_LEFT, _WIDTH = 10, 44
+_WIDTH = 64 - 2 * MARGIN
 # The phases of five smooth waves from head to foot. The shorter ones are weaker.
 _WAVES = np.pi * np.outer(np.arange(1, 6), np.linspace(0, 1, 64))
 _DAMPING = np.sqrt(np.arange(1, 6))[:, None]
@@ -80,7 +82,7 @@ def _rotated(key: PRNGKeyArray, clip: Clip, degrees: float) -> Clip:
     rows = 22 + y * jnp.cos(angle) + x * jnp.sin(angle)
     columns = 32 + x * jnp.cos(angle) - y * jnp.sin(angle)
     turn = jax.vmap(lambda frame: jax.scipy.ndimage.map_coordinates(frame, [rows, columns], 1))
-    return jnp.pad(turn(clip[..., _LEFT:-_LEFT]), [(0, 0), (0, 0), (_LEFT, _LEFT)])
+    return jnp.pad(turn(clip[..., MARGIN:-MARGIN]), [(0, 0), (0, 0), (MARGIN, MARGIN)])
 
 
 def _erased(key: PRNGKeyArray, clip: Clip) -> Clip:
@@ -93,5 +95,5 @@ def _erased(key: PRNGKeyArray, clip: Clip) -> Clip:
         places = jnp.arange(64) - offset - jnp.floor(place * (room - size + 1))
         return (places >= 0) & (places < size)
 
-    box = within(64, height, down, 0)[:, None] & within(_WIDTH, width, right, _LEFT)
+    box = within(64, height, down, 0)[:, None] & within(_WIDTH, width, right, MARGIN)
     return jnp.where(box, 0, clip)
