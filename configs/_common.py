@@ -8,6 +8,12 @@ def part(name: str) -> FieldReference:
     return FieldReference(name, field_type=object)
 
 
+def add_norms(model: ConfigDict, *places: str, norm: str = "batch") -> None:
+    """Each is "batch", "group", "layer", "instance", "none", or a Flax module class of your own."""
+    model.norm = ConfigDict(dict.fromkeys(places, norm), type_safe=False)
+    model.update(groups=32, group_epsilon=1e-8)
+
+
 def run_config(*, task: str, steps: int, batch_size: int, protocol: str) -> ConfigDict:
     config = ConfigDict()
     config.task = part(task)
@@ -47,9 +53,8 @@ def opengait_config(*, steps: int, norm: str, sampling: str) -> ConfigDict:
     """What OpenGait's recipes for CASIA-B share: 8 people × 16 walks × 30 frames, and SGD."""
     config = run_config(task="triplet", steps=steps, batch_size=128, protocol="74/50")
     config.kind = "silhouettes"
-    # After a block's first and its second convolution: "none", or as in gaitgraph.
-    norms = ConfigDict(dict.fromkeys(("middle", "up"), norm), type_safe=False)
-    config.model = ConfigDict({"norm": norms, "groups": 32, "group_epsilon": 1e-8})
+    config.model = ConfigDict()
+    add_norms(config.model, "middle", "up", norm=norm)  # After a block's two convolutions.
     config.clips = ConfigDict({"frames": 30, "sampling": sampling})
     # With "whole", `frames` limits a walk to its first ones, unless it is 0.
     config.test = ConfigDict({"frames": 0, "sampling": "whole", "mirror": False})

@@ -6,7 +6,7 @@ Published on CASIA-B, NM / BG / CL: cross-view 57.2 / 35.6 / 20.4, and
 identical view 98.8 / 72.7 / 41.5.
 """
 
-from gaitjax.configs._common import part, run_config
+from gaitjax.configs._common import add_norms, part, run_config
 from ml_collections import ConfigDict
 
 
@@ -16,6 +16,7 @@ def get_config() -> ConfigDict:
     config.min_training_frames = 15  # Less than a step does not make a GEI worth learning from.
 
     config.model = ConfigDict({"name": part("generator"), "width": 96})
+    add_norms(config.model, "down", "middle", "up")  # Encoder, its last layer, decoder.
     config.target = ConfigDict({"condition": "nm", "view": 90})
     config.matching = ConfigDict({"pca_components": 256, "l2_normalise": True})
     config.augment = ConfigDict({"rotation": 0.0, "scale": 0.0, "shift": 0.0, "coat": 0.0})

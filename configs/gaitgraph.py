@@ -5,7 +5,7 @@
 Published on CASIA-B, cross-view NM / BG / CL: 87.7 / 74.8 / 66.3.
 """
 
-from gaitjax.configs._common import part, run_config
+from gaitjax.configs._common import add_norms, part, run_config
 from ml_collections import ConfigDict
 
 
@@ -17,13 +17,8 @@ def get_config() -> ConfigDict:
     config.model.embedding_size = 128
     config.model.block = part("bottleneck")
     config.model.graph = "column"  # "symmetric" is the paper's equation 1.
-    # Each is "batch", "group", "layer", "instance", or a Flax module class of your own.
-    config.model.norm = ConfigDict(
-        dict.fromkeys(("input", "down", "middle", "up", "other"), "batch"), type_safe=False
-    )
-    config.model.groups = 32
+    add_norms(config.model, "input", "down", "middle", "up", "other")
     config.model.input_groups = 1
-    config.model.group_epsilon = 1e-8
 
     # "contiguous", "scattered" or "bursts"; at test time also "centre".
     config.clips = ConfigDict({"frames": 60, "sampling": "contiguous"})

@@ -5,7 +5,7 @@
 This size is for a GPU. docs/results.md has the scores of `gei_best_cpu`.
 """
 
-from gaitjax.configs._common import metric_learning_config, part
+from gaitjax.configs._common import add_norms, metric_learning_config, part
 from ml_collections import ConfigDict
 
 
@@ -15,6 +15,8 @@ def get_config() -> ConfigDict:
     config.model = ConfigDict(
         {"name": part("part_cnn"), "width": 48, "depth": 2, "embedding_size": 64}
     )
+    # After a stage's first convolution, after its residual ones, and on the embedding.
+    add_norms(config.model, "down", "middle", "other")
     config.augment = ConfigDict({"rotation": 3.0, "scale": 0.03, "shift": 1.0, "coat": 0.3})
     config.augment.name = part("standard")
     # With the test-time mean over both, a walk to the right matches a walk to the left.

@@ -5,7 +5,7 @@
 The shipped model was trained with it. Its model card has the scores and the run time.
 """
 
-from gaitjax.configs._common import part, run_config
+from gaitjax.configs._common import add_norms, part, run_config
 from ml_collections import ConfigDict
 
 
@@ -15,10 +15,7 @@ def get_config() -> ConfigDict:
     config.min_training_frames = 15
     config.model = ConfigDict({"name": part("blur_set"), "width": 64, "embedding_size": 64})
     config.model.exposure = 3  # Frames per blurred image.
-    config.model.norm = ConfigDict(
-        dict.fromkeys(("middle", "up", "other"), "batch"), type_safe=False
-    )
-    config.model.update(groups=32, group_epsilon=1e-8)
+    add_norms(config.model, "middle", "up", "other")
     config.clips = ConfigDict({"frames": 27, "sampling": "paced"})
     config.test = ConfigDict({"frames": 27, "sampling": "sliding", "unit_length": True})
     config.augment = ConfigDict({"name": part("standard"), "coat": 0.3, "distortion": 0.08})

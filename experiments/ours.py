@@ -52,3 +52,37 @@ FRAMES = Experiment(
     sizes=skeleton_paper.SIZES,
     tables=[Evaluations("Cross-view rank-1 by test frames", [run.name for run in _FRAMES])],
 )
+
+_GROUPED = {
+    "batch": ("BatchNorm", ()),
+    "xbn": ("XBN", ("middle",)),
+    "group": ("GroupNorm", ("down", "middle", "other")),
+}
+# A sixteenth of the batch is two people. As many steps of it are a sixteenth of the walks.
+_BATCHES = {"usual": {}, "small": {"batch_size": 1 / 16, "steps": 4}}
+_XBN_RUNS = [
+    Run(
+        f"{norm}_{batch}",
+        f"{label}, {batch} batch",
+        "gei_best",
+        {f"model.norm.{place}": "group" for place in places}
+        | ({"model.groups": 4} if places else {})
+        | ({"loss.walks_per_person": 2} if scaled else {}),
+        [Evaluation("casia_a", "casia_a")],
+        scaled,
+    )
+    for batch, scaled in _BATCHES.items()
+    for norm, (label, places) in _GROUPED.items()
+]
+_SMALL_CNN = {"model.width": 8, "model.depth": 1, "batch_size": 64}
+XBN = Experiment(
+    title="XBNBlock's own claim: small batches, and test data that shifts",
+    dataset="casia_b",
+    runs=_XBN_RUNS,
+    sizes={
+        "quick": _SMALL_CNN | {"dataset": "synthetic", "steps": 4},
+        "cpu": _SMALL_CNN | {"steps": 600},
+        "full": {"batch_size": 64},
+    },
+    tables=(),
+)

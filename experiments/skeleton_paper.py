@@ -26,22 +26,39 @@ SIZES: dict[str, Overrides] = {
         "clips.frames": 12,
         "test.frames": 12,
     },
-    "cpu": {"steps": 800, "batch_size": 32, "checkpoint_every": 200},
+    # The temperature and the rate were chosen for GaitGraph, on held-out training subjects.
+    "cpu": {
+        "steps": 1500,
+        "batch_size": 32,
+        "checkpoint_every": 500,
+        "model.width": 16,
+        "model.reduction": 2,
+        "clips.frames": 12,
+        "test.frames": 12,
+        "loss.temperature": 0.05,
+        "optimizer.learning_rate": 0.03,
+        "optimizer.second_phase_share": 0.0,
+    },
     "full": {},
 }
 BASE, CSP, XBN = "gaitgraph", "gaitgraph_csp", "gaitgraph_csp_xbn"
 GAPS, XBN_GAPS = "gaitgraph_discontinuous", "gaitgraph_csp_xbn_discontinuous"
+BLOCK = "gaitgraph_csp_xbn_block"
+# At any size, a discontinuous clip has half the frames, as in the configs of these names.
+_SCATTERED = {"clips.sampling": "scattered", "test.sampling": "scattered"}
+_HALVED = {"clips.frames": 0.5, "test.frames": 0.5}
 _ELSEWHERE = (Evaluation("casia_a", "casia_a"), Evaluation("own", "custom"))
 # Accuracy during training is that of held-out training subjects, so it takes runs of its own.
 _HELD_OUT = {"validation_people": 8}
 RUNS = (
     Run(BASE, "GaitGraph", BASE, evaluations=_ELSEWHERE),
     Run(CSP, "+ CSP", CSP),
-    Run(XBN, "+ CSP + XBN", XBN, evaluations=_ELSEWHERE),
-    Run(GAPS, "GaitGraph, discontinuous", GAPS),
-    Run(XBN_GAPS, "+ CSP + XBN, discontinuous", XBN_GAPS, evaluations=_ELSEWHERE),
+    Run(BLOCK, "+ CSP + XBNBlock", CSP, {"model.norm.middle": "group"}),
+    Run(XBN, "+ CSP + XBNBlock + Block 0", XBN, evaluations=_ELSEWHERE),
+    Run(XBN_GAPS, "All three, discontinuous", XBN, _SCATTERED, _ELSEWHERE, _HALVED),
+    Run(GAPS, "GaitGraph, discontinuous", BASE, _SCATTERED, scaled=_HALVED),
     Run("curve_gaitgraph", "GaitGraph, 8 held out", BASE, _HELD_OUT),
-    Run("curve_csp_xbn", "+ CSP + XBN, 8 held out", XBN, _HELD_OUT),
+    Run("curve_csp_xbn", "All three, 8 held out", XBN, _HELD_OUT),
 )
 
 TABLE_3 = {

@@ -9,6 +9,8 @@ from gaitjax.experiments.spec import (
     Experiment,
     Matrices,
     Means,
+    OverFirst,
+    OverNoGan,
     PerView,
     Published,
     Run,
@@ -22,7 +24,7 @@ def _sized(width: int, steps: int, batch_size: int) -> dict[str, object]:
 
 SIZES = {
     "quick": _sized(4, 20, 8) | {"dataset": "synthetic", "matching.pca_components": 32},
-    "cpu": _sized(32, 1500, 16),
+    "cpu": _sized(16, 1000, 16),
     "full": {},
 }
 _HEADLINE = Published("casia_b", ["62/62"], {"slack_gan": {"nm": (None, 98.32)}})
@@ -59,4 +61,26 @@ EXPERIMENT = Experiment(
         "bars": "Figures 8 and 9",
         "gallery_views": "Figure 10",
     },
+)
+
+_HELD_OUT = {"validation_people": 24}
+_READINGS = {
+    "as_read": ("as we read it", {}),
+    "longer": ("three times as long", {"scaled": {"steps": 3}}),
+    "one_cycle": ("GEIs of one cycle", {"variant": "_one_cycle"}),
+}
+_READ = [
+    Run(f"{config}_{name}", f"{method}, {label}", config, _HELD_OUT)._replace(**changes)
+    for config, method in (("slack_gan", "Slack-GAN"), ("gaitgan", "GaitGAN"))
+    for name, (label, changes) in _READINGS.items()
+]
+_SLOWER = Run(
+    "slower_slack", "Slack-GAN, slower slack", "slack_gan", _HELD_OUT | {"loss.slack_gamma": 2.5}
+)
+READINGS = Experiment(
+    title="Our readings of the Slack-GAN paper, on held-out training subjects",
+    dataset="casia_b",
+    runs=[*_READ, _SLOWER],
+    sizes=SIZES,
+    tables=(),
 )

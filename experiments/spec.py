@@ -19,11 +19,15 @@ class Evaluation(NamedTuple):
 
 
 class Run(NamedTuple):
+    """`scaled` multiplies fields, whatever the size. `variant` ends its dataset's name."""
+
     name: str
     label: str
     config: str
     overrides: Overrides = NOTHING
     evaluations: Sequence[Evaluation] = ()
+    scaled: Mapping[str, float] = NOTHING
+    variant: str = ""
 
 
 class Published(NamedTuple):
@@ -77,6 +81,18 @@ class Claim(Table):
 
     gains: Mapping[str, float] = field(default_factory=dict)
     rates: Sequence[str] = ("cross_view",)
+
+
+class Gains(Table):
+    """Each run's gain over the one before it, or with `OverFirst`, over the first."""
+
+
+class OverFirst(Gains):
+    pass
+
+
+class OverNoGan(Table):
+    """Each GAN's gain over the same matcher with no GAN."""
 
 
 class Quoted(NamedTuple):

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from gaitjax.data.cycles import Cycles
 from gaitjax.data.walk import Camera, Kind
 from gaitjax.errors import GaitjaxError
 from gaitjax.modalities import MODALITIES
@@ -19,7 +20,7 @@ class Options:
 
     source: Any = None
     protocol: str | Path | None = None
-    cycles: bool = False
+    cycles: Cycles = False
     backend: str = "mediapipe"
     camera: Camera | None = None
     people: int | None = None
@@ -42,6 +43,8 @@ class Options:
             raise GaitjaxError(f"{self.source} does not exist. Check the path.")
         if self.people is not None and not (synthetic and 1 <= self.people <= 999):
             raise GaitjaxError("people is for the synthetic builders, and goes from 1 to 999.")
+        if self.cycles not in (False, True, "one"):
+            raise GaitjaxError(f'cycles is True, False or "one", not {self.cycles!r}.')
         if self.cycles and (synthetic or not MODALITIES[kind].averages_frames):
             raise GaitjaxError("cycles is for GEIs that are made from silhouettes. Leave it out.")
         if self.beam_workers < 0:

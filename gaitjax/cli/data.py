@@ -45,7 +45,11 @@ def register(commands: Any) -> None:
     add_data_dir(parser)
     parser.add_argument("--replace", action="store_true", help="a dataset from another source")
     parser.add_argument("--protocol", metavar="FILE.json", help="a protocol, or a partition file")
-    parser.add_argument("--cycles", action="store_true", help="average GEIs over whole gait cycles")
+    span = parser.add_mutually_exclusive_group()
+    span.add_argument("--cycles", action="store_true", help="average GEIs over whole gait cycles")
+    span.add_argument(
+        "--one-cycle", dest="cycles", action="store_const", const="one", help="or over one"
+    )
     parser.add_argument("--backend", default="mediapipe", help="the pose estimator for videos")
     parser.add_argument(
         "--camera",

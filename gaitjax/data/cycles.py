@@ -1,7 +1,12 @@
 """Finding the length of the gait cycle in aligned silhouettes."""
 
+from typing import Literal
+
 import numpy as np
 from jaxtyping import Bool, Float, Int, UInt8
+
+# Whether to average whole cycles only: as many as fit, or "one".
+Cycles = bool | Literal["one"]
 
 # From the side, one step looks like the next. Only its duration tells a step from a cycle of two.
 _CYCLE_SECONDS = (0.75, 1.7)
@@ -27,11 +32,15 @@ def cycle_length(
 
 
 def whole_cycles(
-    silhouettes: UInt8[np.ndarray, "frames 64 64"], numbers: Int[np.ndarray, " frames"], fps: float
+    silhouettes: UInt8[np.ndarray, "frames 64 64"],
+    numbers: Int[np.ndarray, " frames"],
+    fps: float,
+    only_one: bool = False,
 ) -> Bool[np.ndarray, " frames"]:
     """As many whole cycles as fit, from the walk's middle; all frames if no cycle is found."""
-    length = cycle_length(silhouettes, numbers, fps)
-    spare = (numbers[-1] - numbers[0] + 1) % length if length else 0
+    span = numbers[-1] - numbers[0] + 1
+    length = cycle_length(silhouettes, numbers, fps) or span
+    spare = span - length if only_one else span % length
     keep = (numbers >= numbers[0] + spare // 2) & (numbers <= numbers[-1] - (spare + 1) // 2)
     return keep if keep.any() else ~keep
 

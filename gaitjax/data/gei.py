@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 from jaxtyping import UInt8
 
-from gaitjax.data.cycles import whole_cycles
+from gaitjax.data.cycles import Cycles, whole_cycles
 from gaitjax.data.pixels import content_of
 from gaitjax.data.sequences import aligned_frames
 from gaitjax.data.silhouettes import align, fills_height, rescale
@@ -17,7 +17,7 @@ def gait_energy_image(
     name: str,
     silhouettes: Iterable[np.ndarray],
     *,
-    cycles: bool = False,
+    cycles: Cycles = False,
     leftward: bool = False,
     fps: float = CASIA_B_CAMERA.fps,
 ) -> GeiWalk:
@@ -26,13 +26,13 @@ def gait_energy_image(
     Args:
         name: the walk's name.
         silhouettes: in time order; boolean, or valued up to 1, 255 or 65,535.
-        cycles: average whole gait cycles only, in place of the whole walk.
+        cycles: average whole gait cycles only, or "one" of them, in place of the whole walk.
         leftward: mirror a walk that crosses the frame from left to right.
         fps: the frame rate, which tells a cycle from a step.
     """
     numbers, images = aligned_frames(name, silhouettes, leftward)
     if cycles:
-        images = images[whole_cycles(images, numbers, fps)]
+        images = images[whole_cycles(images, numbers, fps, only_one=cycles == "one")]
     return GeiWalk(name, np.rint(images.mean(0)).astype(np.uint8), len(images))
 
 

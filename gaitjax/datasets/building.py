@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from gaitjax.data.cycles import Cycles
 from gaitjax.data.walk import Camera, Kind, Skipped
 from gaitjax.errors import GaitjaxError
 from gaitjax.io import tfds_files
@@ -48,7 +49,7 @@ def prepare(
     name: str | None = None,
     data_dir: str | Path | None = None,
     protocol: str | Path | None = None,
-    cycles: bool = False,
+    cycles: Cycles = False,
     backend: str = "mediapipe",
     camera: Camera | None = None,
     people: int | None = None,
@@ -66,7 +67,7 @@ def prepare(
         data_dir: by default TFDS_DATA_DIR, else ~/tensorflow_datasets.
         protocol: a JSON file that states gallery and probes, or OpenGait's partition file; for
             custom, by default the protocol.json beside the manifest.
-        cycles: average silhouettes over whole gait cycles, in place of the whole walk.
+        cycles: average silhouettes over whole gait cycles, or "one", in place of the whole walk.
         backend: the pose estimator for videos.
         camera: what filmed those pose files that do not say.
         people: how many synthetic walkers to make.

@@ -46,11 +46,16 @@ def fit_projections(
 
 
 def with_and_without_l2(features: dict[str, Rows], labels: Labels, protocol: Protocol) -> Results:
-    """Each method's rank-1 means under both matchers: `{"l2": {method: ...}, "no_l2": ...}`."""
-    return {
-        matcher: {
-            method: headline(score(finish(rows), labels, protocol))
-            for method, rows in features.items()
+    """Each method's rank-1 under both matchers: `{"l2": {method: ...}, "no_l2": ...}`."""
+
+    def rates(rows: Rows) -> Results:
+        results = score(rows, labels, protocol)
+        return {
+            probes: means | {"per_person": results[probes]["per_person"]}
+            for probes, means in headline(results).items()
         }
+
+    return {
+        matcher: {method: rates(finish(rows)) for method, rows in features.items()}
         for matcher, finish in (("l2", l2_normalise), ("no_l2", np.asarray))
     }

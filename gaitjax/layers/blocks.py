@@ -20,12 +20,23 @@ Convolution = Callable[..., nn.Module]
 
 
 class Norms(NamedTuple):
-    """The normalisations after a bottleneck's three convolutions, and after any other."""
+    """The normalisations after a bottleneck's three convolutions, and after any other.
+
+    In a network without bottlenecks, `middle` is the one that XBNBlock's rule would replace.
+    """
 
     down: Norm = BatchNorm
     middle: Norm = BatchNorm
     up: Norm = BatchNorm
     other: Norm = BatchNorm
+
+
+ALL_BATCH_NORM = Norms()
+
+
+def numbered(norm: Norm, number: int) -> nn.Module:
+    """Under the name that Flax gives a BatchNorm, which is how checkpoints know this place."""
+    return norm(name=f"BatchNorm_{number}")
 
 
 def starting_at(scale_init: nn.initializers.Initializer, norm: Norm) -> Norm:

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
+from gaitjax.data.cycles import Cycles
 from gaitjax.data.walk import CASIA_B_CAMERA, Camera, Walk
 from gaitjax.errors import GaitjaxError
 
@@ -35,7 +36,7 @@ class Reading(NamedTuple):
     Silhouettes that come `as_supplied` are aligned already.
     """
 
-    cycles: bool = False
+    cycles: Cycles = False
     leftward: bool = False
     backend: str = "mediapipe"
     fps: float = CASIA_B_CAMERA.fps

@@ -8,8 +8,8 @@ import jax.numpy as jnp
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
+from gaitjax.layers.blocks import ALL_BATCH_NORM, Norms
 from gaitjax.layers.convolution import Conv, ConvTranspose
-from gaitjax.layers.normalisation import BatchNorm
 
 Images = Float[Array, "batch 64 64"]
 small_normal = nn.initializers.normal(0.02)
@@ -21,13 +21,15 @@ class Encoder(nn.Module):
     """Four 4×4 convolutions of stride 2: 96, 192, 384 and 768 channels at the paper's width."""
 
     width: int
+    norms: Norms = ALL_BATCH_NORM
 
     @nn.compact
     def __call__(self, x: Float[Array, "batch 64 64 channels"]) -> Float[Array, "batch 4 4 wide"]:
         x = nn.leaky_relu(Down(self.width, name="conv1")(x), 0.2)
-        for layer, factor in ((2, 2), (3, 4), (4, 8)):
+        down, middle = self.norms.down, self.norms.middle
+        for layer, factor, norm in ((2, 2, down), (3, 4, down), (4, 8, middle)):
             x = Down(factor * self.width, name=f"conv{layer}")(x)
-            x = nn.leaky_relu(BatchNorm(name=f"norm{layer}")(x), 0.2)
+            x = nn.leaky_relu(norm(name=f"norm{layer}")(x).astype(x.dtype), 0.2)
         return x
 
 
@@ -36,14 +38,15 @@ class Generator(nn.Module):
 
     width: int = 96
     dtype: DTypeLike = jnp.float32
+    norms: Norms = ALL_BATCH_NORM
 
     @nn.compact
     def __call__(self, source: Images) -> Images:
         chex.assert_rank(source, 3)
-        x = Encoder(self.width, name="encoder")(source[..., None].astype(self.dtype))
+        x = Encoder(self.width, self.norms, name="encoder")(source[..., None].astype(self.dtype))
         for layer, factor in ((1, 4), (2, 2), (3, 1)):
             x = Up(factor * self.width, name=f"deconv{layer}")(x)
-            x = nn.relu(BatchNorm(name=f"norm{layer}")(x))
+            x = nn.relu(self.norms.up(name=f"norm{layer}")(x).astype(x.dtype))
         return jnp.tanh(Up(1, name="deconv4")(x)[..., 0].astype(jnp.float32))
 
 

@@ -10,10 +10,8 @@ from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
 from gaitjax.data import skeleton
-from gaitjax.layers.blocks import CSP, Basic, Block, Bottleneck, Norms
+from gaitjax.layers.blocks import ALL_BATCH_NORM, CSP, Basic, Block, Bottleneck, Norms
 from gaitjax.layers.normalisation import BatchNorm, Norm, unit_length
-
-ALL_BATCH_NORM = Norms()
 
 
 class ResGCN(nn.Module):

@@ -8,8 +8,9 @@ from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
 from gaitjax.data.skeleton import PARENTS
+from gaitjax.layers.blocks import ALL_BATCH_NORM, Norms, numbered
 from gaitjax.layers.convolution import LongTemporalConv
-from gaitjax.layers.normalisation import BatchNorm, RunningWhitening, unit_length
+from gaitjax.layers.normalisation import Norm, RunningWhitening, unit_length
 
 Tokens = Float[Array, "batch frames joints channels"]
 Frames = Float[Array, "batch frames channels"]
@@ -41,10 +42,11 @@ def pool_frames(x: Float[Array, "batch frames ..."]) -> Float[Array, "batch feat
 
 class JointAttention(nn.Module):
     heads: int
+    norm: Norm
 
     @nn.compact
     def __call__(self, x: Tokens) -> Tokens:
-        projected = nn.Dense(3 * x.shape[-1], dtype=x.dtype)(BatchNorm()(x))
+        projected = nn.Dense(3 * x.shape[-1], dtype=x.dtype)(numbered(self.norm, 0)(x))
         query, key, value = projected.reshape(
             -1, x.shape[2], 3, self.heads, x.shape[-1] // self.heads
         ).transpose(2, 0, 3, 1, 4)
@@ -55,11 +57,12 @@ class JointAttention(nn.Module):
 
 class TemporalMixer(nn.Module):
     taps: int
+    norm: Norm
 
     @nn.compact
     def __call__(self, x: Frames) -> Frames:
-        x = x + LongTemporalConv(self.taps)(BatchNorm()(x))
-        hidden = nn.gelu(nn.Dense(2 * x.shape[-1], dtype=x.dtype)(BatchNorm()(x)))
+        x = x + LongTemporalConv(self.taps)(numbered(self.norm, 0)(x).astype(x.dtype))
+        hidden = nn.gelu(nn.Dense(2 * x.shape[-1], dtype=x.dtype)(numbered(self.norm, 1)(x)))
         return x + nn.Dense(x.shape[-1], dtype=x.dtype)(hidden)
 
 
@@ -76,6 +79,7 @@ class SkeletonMixer(nn.Module):
     taps: int = 31
     embedding_size: int = 64
     dtype: DTypeLike = jnp.float32
+    norms: Norms = ALL_BATCH_NORM
 
     @nn.compact
     def __call__(self, clips: Float[Array, "batch frames 17 3"]) -> Float[Array, "batch 2 size"]:
@@ -83,17 +87,18 @@ class SkeletonMixer(nn.Module):
         geometry = body_geometry(clips)
         batch, frames, joints, _ = geometry.shape
 
-        x = BatchNorm()(geometry.reshape(batch, frames, -1)).reshape(geometry.shape)
-        x = nn.Dense(self.width, dtype=self.dtype)(x)
+        x = numbered(self.norms.other, 0)(geometry.reshape(batch, frames, -1))
+        x = nn.Dense(self.width, dtype=self.dtype)(x.reshape(geometry.shape))
         x += self.param("joints", nn.initializers.normal(0.5), (joints, self.width)).astype(x.dtype)
         for _ in range(self.depth):
-            x = JointAttention(self.heads)(x)
+            x = JointAttention(self.heads, self.norms.down)(x)
         x = nn.Dense(8 * self.width, dtype=self.dtype)(x.reshape(batch, frames, -1))
         for _ in range(self.depth):
-            x = TemporalMixer(self.taps)(x)
+            x = TemporalMixer(self.taps, self.norms.middle)(x)
 
+        motion = numbered(self.norms.other, 1)(pool_frames(x))
         parts = [
             nn.Dense(self.embedding_size, kernel_init=nn.initializers.normal(1e-2))(features)
-            for features in (BatchNorm()(pool_frames(x)), RunningWhitening()(pool_frames(geometry)))
+            for features in (motion, RunningWhitening()(pool_frames(geometry)))
         ]
         return unit_length(jnp.stack(parts, axis=1)) / len(parts) ** 0.5

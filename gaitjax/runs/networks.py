@@ -71,9 +71,9 @@ class Network(NamedTuple):
 
 NETWORKS = {
     "resgcn": Network("keypoints", _resgcn),
-    "generator": Network("gei", Generator),
-    "part_cnn": Network("gei", PartCNN),
-    "skeleton_mixer": Network("keypoints", SkeletonMixer),
+    "generator": Network("gei", _with_norms(Generator, "down", "middle", "up")),
+    "part_cnn": Network("gei", _with_norms(PartCNN, "down", "middle", "other")),
+    "skeleton_mixer": Network("keypoints", _with_norms(SkeletonMixer, "down", "middle", "other")),
     "gaitset": Network("silhouettes", _with_norms(GaitSet, "middle", "up")),
     "gaitpart": Network("silhouettes", _with_norms(GaitPart, "middle", "up")),
     "gaitbase": Network("silhouettes", _with_norms(GaitBase, "middle", "up", "other")),

@@ -12,6 +12,12 @@ from gaitjax.runs.code_digests import without_addresses
 from gaitjax.runs.config import flatten
 
 CODE = "<code> "
+# The models whose normalisations format 1 could not choose.
+_LATER_NORMS = {
+    "generator": ("down", "middle", "up"),
+    "part_cnn": ("down", "middle", "other"),
+    "skeleton_mixer": ("down", "middle", "other"),
+}
 
 
 def stored_form(config: ConfigDict) -> dict[str, Any]:
@@ -50,10 +56,13 @@ def code_fields(stored: Mapping[str, Any]) -> list[str]:
     return [path for path, value in flatten(stored).items() if str(value).startswith(CODE)]
 
 
-def _later_fields(fields: Mapping[str, Any]) -> dict[str, Any]:
+def later_fields(fields: Mapping[str, Any]) -> dict[str, Any]:
     """Those that format 1 lacks, with the values that its runs had."""
     later: dict[str, Any] = {"deterministic": False, "augment.name": "standard"}
     later |= {"keep.newest": 2, "keep.every": 0, "keep.best": False}
+    if places := _LATER_NORMS.get(str(fields.get("model.name"))):
+        later |= {f"model.norm.{place}": "batch" for place in places}
+        later |= {"model.groups": 32, "model.group_epsilon": 1e-8}
     if fields.get("task") == "gan":
         return later | {"optimizer.name": "adam", "optimizer.schedule": "decaying"}
     if fields.get("model.name") == "resgcn":
@@ -67,14 +76,14 @@ def completed(stored: Mapping[str, Any]) -> dict[str, Any]:
     A part is at one path, whether or not it has a section with settings.
     """
     fields = flatten(stored)
-    fields = {p.removesuffix(".name"): v for p, v in (_later_fields(fields) | fields).items()}
+    fields = {p.removesuffix(".name"): v for p, v in (later_fields(fields) | fields).items()}
     return fields | ({"loss": fields["task"]} if fields.get("loss") == "" else {})
 
 
 def as_in_format_1(stored: Mapping[str, Any]) -> dict[str, Any]:
     """Without the later fields that have their old values."""
     fields = flatten(stored)
-    later = _later_fields(fields)
+    later = later_fields(fields)
     kept = {path: value for path, value in fields.items() if later.get(path, ...) != value}
     return traverse_util.unflatten_dict(kept, sep=".")
 
@@ -86,7 +95,7 @@ def from_format_1(stored: dict[str, Any]) -> dict[str, Any]:
     if str(stored.get("optimizer", {}).get("name")).startswith(CODE):
         stored = stored | {"optimizer": stored["optimizer"] | {"name": "adamw"}}
     fields = flatten(stored)
-    ignored = {path for path in _later_fields(fields) if not path.startswith("model.")}
+    ignored = {path for path in later_fields(fields) if not path.startswith("model.")}
     if ignored.isdisjoint(fields):
         return stored
     return traverse_util.unflatten_dict({p: fields[p] for p in fields.keys() - ignored}, sep=".")

@@ -36,7 +36,7 @@ from gaitjax.runs.networks import Variables, build_network, example_input, in_mo
 from gaitjax.runs.own_code import explained
 from gaitjax.runs.programs import check_can_embed
 from gaitjax.runs.settings import Settings
-from gaitjax.runs.stored_config import code_fields, stored_form
+from gaitjax.runs.stored_config import code_fields, later_fields, stored_form
 from gaitjax.runs.validation import check_config, check_own_parts, idle_fields
 from gaitjax.training.gan_task import GanTask
 from gaitjax.training.objectives import make_task
@@ -73,12 +73,9 @@ class Plan:
     def wasted(self) -> set[str]:
         """The idle fields, but for what a shipped config sets for a part that is not chosen."""
         fields, usual = flatten(self.config.to_dict()), nearest_shipped(self.config)
-        own_model = callable(self.config.model.name)
-        return {
-            path
-            for path in self.idle
-            if usual.get(path, ...) != fields[path] or (own_model and path.startswith("model."))
-        }
+        of_model = {path for path in usual.keys() - later_fields(usual) if path[:6] == "model."}
+        replaced = of_model if callable(self.config.model.name) else ()
+        return {p for p in self.idle if usual.get(p, ...) != fields[p] or p in replaced}
 
     def check_traceable(self) -> Variables:
         """Traces what a bad setting or a user's code can break. Returns the network's shapes."""

@@ -28,6 +28,7 @@ from gaitjax.workflows.planning import Planner, refuse_unused
 from gaitjax.workflows.training import train_with
 
 logger = logging.getLogger(__name__)
+SEEDS = 5
 _TIMED_WALKS = 64
 
 
@@ -44,11 +45,11 @@ def reproduce(
     """Trains what is not finished yet, and returns the path of the report.
 
     Args:
-        experiment: skeleton_paper, slack_gan_paper, normalisation or frames.
+        experiment: a name in `gaitjax.experiments.catalogue`, such as skeleton_paper.
         workdir: gets a run folder for each run and seed.
         overrides: config fields to change in every run.
         size: "full" is the paper's, "cpu" is for two cores, "quick" is on synthetic walkers.
-        seeds: how many; by default 3, or 1 at the quick size.
+        seeds: how many; by default 5, or 1 at the quick size.
         only: the names of the runs to make; by default all.
         data_dir: where the datasets are; by default TFDS_DATA_DIR.
     """
@@ -56,11 +57,12 @@ def reproduce(
     plan = EXPERIMENTS[experiment]
     check_among("size", [size], list(plan.sizes))
     check_among("run", only, [run.name for run in plan.runs])
-    seeds = (1 if size == "quick" else 3) if seeds is None else seeds
+    seeds = (1 if size == "quick" else SEEDS) if seeds is None else seeds
     if seeds < 1:
         raise GaitjaxError(f"--seeds must be at least 1, not {seeds}.")
     changes = {"dataset": plan.dataset, **plan.sizes[size], **(overrides or {})}
-    configs = {run.name: load_config(run.config, {**run.overrides, **changes}) for run in plan.runs}
+    wanted = {run.name: _changes_for(run, changes) for run in plan.runs}
+    configs = {run.name: load_config(run.config, wanted[run.name]) for run in plan.runs}
     for config in configs.values():
         check_config(config)
 
@@ -73,7 +75,7 @@ def reproduce(
     planner, used = Planner(data_dir), {}
     for run in runs:
         with contextlib.suppress(NotPrepared):
-            used[run.name] = planner.effective(run.config, {**run.overrides, **changes})[0]
+            used[run.name] = planner.effective(run.config, wanted[run.name])[0]
     if used:
         refuse_unused(set(overrides or ()).difference(*used.values()))
     # Seed by seed, so that a reproduction that is cut short still has whole tables.
@@ -96,6 +98,14 @@ def reproduce(
             missing |= {f"{place}:{evaluation}": why for evaluation, why in reasons.items()}
             write_json(root / MANIFEST, identity | {"not_run": missing})
     return report([root], root / "report.html")
+
+
+def _changes_for(run: Run, changes: Mapping[str, Any]) -> dict[str, Any]:
+    own = {**run.overrides, **changes}
+    config = load_config(run.config, own)
+    own |= {path: max(round(config[path] * factor), 1) for path, factor in run.scaled.items()}
+    name, slash, kind = config.dataset.partition("/")
+    return own | {"dataset": name + run.variant + slash + kind}
 
 
 def _open_manifest(root: Path, identity: dict[str, Any]) -> dict[str, str]:

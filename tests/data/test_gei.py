@@ -116,6 +116,9 @@ def test_whole_cycles_leave_out_the_rest_of_a_walk():
     assert walk.frame_count == 52
     np.testing.assert_array_equal(walk.gei, np.rint(cycle.mean(0)))
     assert gait_energy_image("walk", cycle[:12], cycles=True).frame_count == 12
+    one = gait_energy_image("walk", np.tile(cycle, (3, 1, 1))[:67], cycles="one")
+    assert one.frame_count == len(cycle)
+    np.testing.assert_array_equal(one.gei, gait_energy_image("cycle", cycle).gei)
 
 
 def test_ready_made_geis_of_any_size():
