@@ -3,14 +3,14 @@
 The text that we have lacks its tables' values, so no cell of them is given as published.
 """
 
+from typing import Any
+
 from gaitjax.experiments.spec import (
     Claim,
     Controls,
     Experiment,
     Matrices,
     Means,
-    OverFirst,
-    OverNoGan,
     PerView,
     Published,
     Run,
@@ -37,6 +37,8 @@ EXPERIMENT = Experiment(
         Run("slack_gan", "Slack-GAN", "slack_gan"),
         Run("slack_only", "Slack factor alone", "slack_gan", {"optimizer.decay": False}),
         Run("decay_only", "Decaying rate alone", "slack_gan", {"loss.slack": False}),
+        Run("gaitgan_cycle", "GaitGAN, one cycle", "gaitgan", variant="_one_cycle"),
+        Run("slack_gan_cycle", "Slack-GAN, one cycle", "slack_gan", variant="_one_cycle"),
         Run("slack_gan_24", "Slack-GAN, 24 subjects", "slack_gan", {"protocol": "24/100"}),
     ),
     sizes=SIZES,
@@ -64,7 +66,7 @@ EXPERIMENT = Experiment(
 )
 
 _HELD_OUT = {"validation_people": 24}
-_READINGS = {
+_READINGS: dict[str, tuple[str, dict[str, Any]]] = {
     "as_read": ("as we read it", {}),
     "longer": ("three times as long", {"scaled": {"steps": 3}}),
     "one_cycle": ("GEIs of one cycle", {"variant": "_one_cycle"}),

@@ -10,6 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from gaitjax.data.camera import stated_camera
+from gaitjax.data.cycles import Cycles
+from gaitjax.data.names import clip_of
 from gaitjax.data.pixels import Content, content_of, content_of_frame, labelled_body, to_8_bits
 from gaitjax.data.walk import GEI_SIZE, Camera, Kind, Skipped, Walk, check_frames
 from gaitjax.errors import GaitjaxError
@@ -17,7 +20,7 @@ from gaitjax.io.arrays import holds_poses, images_in, poses_in, read_array
 from gaitjax.io.camera_notes import with_recorded_cameras
 from gaitjax.io.images import read_grey
 from gaitjax.io.pose_csv import read_pose_csv
-from gaitjax.io.recordings import Recording, as_in_archives, find_recordings, name_of
+from gaitjax.io.recordings import Recording, as_in_archives, find_recordings, name_of, told_apart
 from gaitjax.modalities import modality_of
 from gaitjax.modalities.base import Reading, Source
 from gaitjax.progress import progress
@@ -30,7 +33,12 @@ Found = tuple[list[Walk], list[Skipped]]
 
 
 def read_walks(
-    inputs: Sequence[str | Path], kind: Kind, *, cycles: bool = False, backend: str = "mediapipe"
+    inputs: Sequence[str | Path],
+    kind: Kind,
+    *,
+    cycles: Cycles = False,
+    backend: str = "mediapipe",
+    camera: Camera | str | None = None,
 ) -> Found:
     """All walks in files, folders and archives, and what gave none.
 
@@ -39,32 +47,70 @@ def read_walks(
         kind: what the model takes. Videos become any kind, and silhouettes also GEIs.
         cycles: average silhouettes over whole gait cycles, in place of the whole walk.
         backend: the pose estimator for videos.
+        camera: what filmed the pose files, frames and silhouettes, such as "1920x1080@30".
     """
-    found = list(read_in_turn(inputs, kind, Reading(cycles, backend=backend)))
-    return [w for walks, _ in found for w in walks], [s for _, skipped in found for s in skipped]
+    reading = Reading(cycles, backend=backend, camera=stated_camera(camera))
+    return WalkStream(inputs, kind, reading).read()
 
 
-def read_in_turn(inputs: Sequence[str | Path], kind: Kind, reading: Reading) -> Iterator[Found]:
-    """The same, one recording at a time, for more walks than memory holds."""
-    reader, names, short = Reader(kind, reading), Counter[str](), list[str]()
-    with tempfile.TemporaryDirectory(prefix="gaitjax-") as scratch:
-        recordings = find_recordings(inputs, Path(scratch))
-        if inputs and not recordings:
-            raise reader.nothing_in(", ".join(map(str, inputs)))
-        for recording in progress(recordings, "Reading", unit=" files"):
-            walks, failed = reader.read(recording)
-            names.update(walk.name for walk in walks)
-            short += [walk.name for walk in walks if 0 < walk.frame_count < _FEW_FRAMES]
-            yield walks, as_in_archives(failed, Path(scratch))
-    if short:
-        logger.warning(
-            "%d of the walks, such as %s, have under %d frames: too few to show a gait.",
-            len(short),
-            short[0],
-            _FEW_FRAMES,
-        )
-    if repeated := [name for name, count in names.items() if count > 1]:
-        logger.warning("Several walks are named %s. They are in the inputs' order.", repeated[0])
+class WalkStream:
+    """Gives the walks one recording at a time, for more than memory holds.
+
+    With a `model_camera`, keypoints that cannot be brought to that are skipped.
+    """
+
+    def __init__(
+        self,
+        paths: Sequence[str | Path],
+        kind: Kind,
+        reading: Reading,
+        model_camera: Camera | None = None,
+    ) -> None:
+        self._paths, self._reader, self._camera = paths, Reader(kind, reading), model_camera
+        self._origins: list[tuple[str, Path]] = []
+        self.skipped: list[Skipped] = []
+
+    def read(self) -> Found:
+        walks = list(self)
+        named = zip(walks, self.names, strict=True)
+        return [replace(walk, name=name) for walk, name in named], self.skipped
+
+    @property
+    def names(self) -> list[str]:
+        """Of the walks so far. Those of one name from several files are told apart by path."""
+        clips = told_apart([(clip_of(name), path) for name, path in self._origins])
+        pairs = zip(clips, self._origins, strict=True)
+        return [clip + name.removeprefix(clip_of(name)) for clip, (name, _) in pairs]
+
+    def __iter__(self) -> Iterator[Walk]:
+        short = []
+        with tempfile.TemporaryDirectory(prefix="gaitjax-") as scratch:
+            recordings = find_recordings(self._paths, Path(scratch))
+            if self._paths and not recordings:
+                raise self._reader.nothing_in(", ".join(map(str, self._paths)))
+            if self._reader.reading.camera and {one.format for one in recordings} == {"video"}:
+                raise GaitjaxError("A video states its own size and rate. Leave out --camera.")
+            for recording in progress(recordings, "Reading", unit=" files"):
+                walks, failed = self._reader.read(recording)
+                for walk in self._placed(walks, failed):
+                    self._origins.append((walk.name, recording.path))
+                    short += [walk.name] * (0 < walk.frame_count < _FEW_FRAMES)
+                    yield walk
+                self.skipped += as_in_archives(failed, Path(scratch))
+        if short:
+            logger.warning(
+                "%d of the walks, such as %s, have under %d frames: too few to show a gait.",
+                len(short),
+                short[0],
+                _FEW_FRAMES,
+            )
+
+    def _placed(self, walks: list[Walk], failed: list[Skipped]) -> Iterator[Walk]:
+        for walk in walks:
+            try:
+                yield walk.placed_for(self._camera)
+            except GaitjaxError as error:
+                failed.append(Skipped(walk.name, str(error)))
 
 
 @dataclass(frozen=True)
@@ -75,8 +121,7 @@ class Reader:
     reading: Reading
 
     def filmed_by(self, camera: Camera | None) -> "Reader":
-        """Frames and silhouettes cannot state their own rate."""
-        return replace(self, reading=self.reading._replace(fps=camera.fps)) if camera else self
+        return replace(self, reading=self.reading._replace(camera=camera)) if camera else self
 
     def takes(self, source: Source) -> bool:
         return source in modality_of(self.kind).made_from
@@ -97,7 +142,13 @@ class Reader:
         walks, skipped = read_pose_csv(*files)
         for file in files:
             walks = with_recorded_cameras(file, walks)
-        return self._make("poses", files[0].stem, walks), skipped
+        made: list[Walk] = []
+        for walk in walks:
+            try:
+                made += self._make("poses", walk.name, [walk])
+            except GaitjaxError as error:
+                skipped.append(Skipped(walk.name, str(error)))
+        return made, skipped
 
     def nothing_in(self, place: str | Path) -> GaitjaxError:
         return GaitjaxError(f"{place} holds no walks. Give {modality_of(self.kind).takes}.")

@@ -5,7 +5,6 @@ is, the frame becomes a gap: a model can take a gap, but not a stranger's skelet
 """
 
 import itertools
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
@@ -92,11 +91,6 @@ def split_at_absences(walk: PoseWalk) -> list[PoseWalk]:
 
 def walker_names(name: str, count: int) -> list[str]:
     return [name] if count == 1 else [f"{name}-walker{n}" for n in range(1, count + 1)]
-
-
-def clip_name(walk_name: str) -> str:
-    """The name that `walker_names` started from."""
-    return re.sub(r"-walker\d+$", "", walk_name)
 
 
 def follow(detections: Detections, fps: float) -> list[Track]:

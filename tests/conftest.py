@@ -115,6 +115,15 @@ def casia_b_silhouettes(shared, tmp_path_factory):
     return next(folder.rglob("001")).parent
 
 
+@pytest.fixture(scope="session")
+def cases(shared, tmp_path_factory):
+    """Small inputs, each of which stands for a kind of fault."""
+    folder = tmp_path_factory.mktemp("cases")
+    with tarfile.open(shared / "data/cases.tar.xz") as archive:
+        archive.extractall(folder, filter="data")
+    return next(folder.rglob("turning")).parent
+
+
 def pytest_runtest_setup(item):
     for marker in item.iter_markers("extra"):
         pytest.importorskip(*marker.args)

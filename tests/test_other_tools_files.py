@@ -10,6 +10,7 @@ from PIL import Image
 
 import gaitjax
 from gaitjax.data import synthetic
+from gaitjax.data.names import walker_of
 from gaitjax.data.walk import PoseWalk
 from gaitjax.inputs import read_walks
 from gaitjax.io.pose_csv import write_pose_csv
@@ -107,7 +108,7 @@ def test_rows_in_one_folder_are_told_apart_by_their_names(starts, names, tmp_pat
     file = tmp_path / "poses.csv"
     write_pose_csv(file, [PoseWalk(f"{n}", POSES, 100 * n + np.arange(20)) for n in (0, 1)])
     file.write_text(file.read_text().replace("./0/", starts[0]).replace("./1/", starts[1]))
-    assert [walk.name for walk in read(file)] == names
+    assert list(dict.fromkeys(walker_of(walk.name) for walk in read(file))) == names
 
 
 def by_part(mask, labels):

@@ -46,6 +46,8 @@ class WalkBuilder(tfds.core.GeneratorBasedBuilder, abc.ABC):
     name: str  # TFDS derives it from the class's name.
     DESCRIPTION: ClassVar[str]
     CITATION: ClassVar[str] = ""
+    # Then its pose files are not cut into passes.
+    IS_PUBLIC: ClassVar[bool] = True
     # By kind: what SOURCE is, and where to get it.
     SOURCES: ClassVar[dict[Kind, str]] = {}
 
@@ -129,7 +131,9 @@ class WalkBuilder(tfds.core.GeneratorBasedBuilder, abc.ABC):
 
     @property
     def reader(self) -> Reader:
-        reading = Reading(self.options.cycles, backend=self.options.backend)
+        reading = Reading(
+            self.options.cycles, backend=self.options.backend, public_set=self.IS_PUBLIC
+        )
         return Reader(self.kind, reading).filmed_by(self.options.camera)
 
     def _info(self) -> tfds.core.DatasetInfo:

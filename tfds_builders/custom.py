@@ -10,6 +10,7 @@ from typing import ClassVar
 from gaitjax.tfds_builders.base import WalkBuilder
 from gaitjax.tfds_builders.records import Job, Record, longest
 
+from gaitjax.data.names import is_called, walker_of
 from gaitjax.data.walk import Kind, Skipped
 from gaitjax.errors import GaitjaxError
 from gaitjax.inputs import Reader
@@ -22,6 +23,7 @@ _MANIFEST = f"a manifest, which is a CSV file with the columns {', '.join(COLUMN
 
 class Custom(WalkBuilder):
     DESCRIPTION = "Walks labelled by a manifest."
+    IS_PUBLIC = False
     SOURCES: ClassVar[dict[Kind, str]] = dict.fromkeys(MODALITIES, _MANIFEST)
 
     def protocol_file(self) -> str | Path | None:
@@ -46,7 +48,12 @@ class Custom(WalkBuilder):
                     f"{manifest} names {path} in {len(entries)} rows. One recording is one walk; "
                     "for a file that holds several, add a column clip with each walk's name."
                 )
-            reader = self.reader.filmed_by(entries[0].camera)
+            # The walks in one table may each have a camera of their own.
+            cameras = {entry.camera for entry in entries}
+            reading = self.reader.reading._replace(
+                camera=cameras.pop() if len(cameras) == 1 else None
+            )
+            reader = Reader(self.kind, reading)
             jobs.append(partial(_read, reader, recordings[0], entries))
         return jobs
 
@@ -57,8 +64,9 @@ def _read(reader: Reader, recording: Recording, entries: list[Entry]) -> Iterato
     # The people in one video compete for its label, but walks in a table or ready-made GEIs do not.
     are_tracks = recording.format != "table" and all(walk.frame_count for walk in walks)
     for entry in entries if walks else ():
-        chosen = [w.filmed_by(entry.camera) for w in walks if entry.clip in ("", w.name)]
-        if len(chosen) == 1 or (chosen and are_tracks):
+        chosen = [w for w in walks if not entry.clip or is_called(w.name, entry.clip)]
+        chosen = [walk.filmed_by(entry.camera) for walk in chosen]
+        if len({walker_of(walk.name) for walk in chosen}) == 1 or (chosen and are_tracks):
             yield from longest(entry.label.name, entry.label, chosen, str(recording.path))
         else:
             names = ", ".join(walk.name for walk in walks[:3])

@@ -1,15 +1,15 @@
 """What a build can be told."""
 
 import hashlib
-import math
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from gaitjax.data.camera import stated_camera
 from gaitjax.data.cycles import Cycles
-from gaitjax.data.walk import Camera, Kind
+from gaitjax.data.walk import Kind
 from gaitjax.errors import GaitjaxError
 from gaitjax.modalities import MODALITIES
 
@@ -22,7 +22,7 @@ class Options:
     protocol: str | Path | None = None
     cycles: Cycles = False
     backend: str = "mediapipe"
-    camera: Camera | None = None
+    camera: Any = None
     people: int | None = None
     beam_workers: int = 0
     beam_options: Sequence[str] = ()
@@ -30,6 +30,7 @@ class Options:
 
     def __post_init__(self) -> None:
         self.source = self.source and Path(self.source).expanduser()
+        self.camera = stated_camera(self.camera)
 
     def origin(self, builder: str) -> str:
         """Tells one source from another, without storing a path of this machine."""
@@ -50,8 +51,4 @@ class Options:
         if self.beam_workers < 0:
             raise GaitjaxError(
                 f"The number of Beam workers is {self.beam_workers}. Give 1 or more."
-            )
-        if self.camera and not all(0 < value < math.inf for value in self.camera):
-            raise GaitjaxError(
-                f"A camera's width, height and fps are positive, not {tuple(self.camera)}."
             )

@@ -74,9 +74,9 @@ def rivalry(name: str, contents: Mapping[str, str]) -> Skipped | None:
 
 
 def longest(name: str, label: Label, walks: list[Walk], origin: str) -> Iterator[Record | Skipped]:
-    """A label is for one walker: the one who is in view longest, if a recording shows several."""
+    """A label is for one walk: the longest, if a recording shows several walkers or passes."""
     for rank, walk in enumerate(sorted(walks, key=lambda walk: -walk.frame_count)):
-        reason = f"Someone else in {origin} is in view for longer, and counts as {label.person}."
+        reason = f"Another walk in {origin} is in view for longer, and counts as {name}."
         yield (
             Skipped(walk.name, reason) if rank else Record(label, replace(walk, name=name), origin)
         )

@@ -31,6 +31,21 @@ def add_inputs(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_camera(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--camera",
+        type=_camera,
+        metavar="WIDTHxHEIGHT[@FPS]",
+        help="what filmed the pose files, frames and silhouettes; by default at 25 frames a second",
+    )
+
+
+def _camera(text: str) -> Any:
+    from gaitjax.data.camera import stated_camera
+
+    return stated_camera(text)
+
+
 def add_data_dir(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--data-dir", metavar="DIR", help="default: TFDS_DATA_DIR, else ~/tensorflow_datasets"

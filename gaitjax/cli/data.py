@@ -4,7 +4,7 @@ import argparse
 from typing import Any
 
 import gaitjax
-from gaitjax.cli.arguments import add_command, add_data_dir
+from gaitjax.cli.arguments import add_camera, add_command, add_data_dir
 
 
 def demo(arguments: argparse.Namespace) -> None:
@@ -14,16 +14,11 @@ def demo(arguments: argparse.Namespace) -> None:
 
 def prepare(arguments: argparse.Namespace) -> None:
     """Build a dataset from the files that you have."""
-    from gaitjax.data.walk import Camera
-
     options = {
         key: value
         for key, value in vars(arguments).items()
         if key not in ("run", "computes", "overrides")
     }
-    if arguments.camera:
-        width, height, fps = arguments.camera
-        options["camera"] = Camera(int(width), int(height), fps)
     print(gaitjax.prepare(**options).summary())
 
 
@@ -51,13 +46,7 @@ def register(commands: Any) -> None:
         "--one-cycle", dest="cycles", action="store_const", const="one", help="or over one"
     )
     parser.add_argument("--backend", default="mediapipe", help="the pose estimator for videos")
-    parser.add_argument(
-        "--camera",
-        nargs=3,
-        type=float,
-        metavar=("WIDTH", "HEIGHT", "FPS"),
-        help="what filmed the pose files that do not say",
-    )
+    add_camera(parser)
     parser.add_argument("--people", type=int, metavar="N", help="how many synthetic walkers")
     parser.add_argument("--beam-workers", type=int, default=0, metavar="N", help="read with Beam")
     parser.add_argument(

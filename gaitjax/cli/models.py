@@ -6,7 +6,14 @@ import logging
 from typing import Any
 
 import gaitjax
-from gaitjax.cli.arguments import add_command, add_data_dir, add_inputs, add_model, take_overrides
+from gaitjax.cli.arguments import (
+    add_camera,
+    add_command,
+    add_data_dir,
+    add_inputs,
+    add_model,
+    take_overrides,
+)
 from gaitjax.errors import GaitjaxError
 
 
@@ -78,6 +85,7 @@ def embed(arguments: argparse.Namespace) -> None:
         overrides=arguments.overrides,
         config=arguments.config,
         backend=arguments.backend,
+        camera=arguments.camera,
     )
     print(f"Wrote {len(result.name)} embeddings to {arguments.out}; skipped {len(result.skipped)}.")
 
@@ -135,6 +143,7 @@ def register(commands: Any) -> None:
     add_inputs(parser)
     parser.add_argument("--out", required=True, metavar="FILE.npz")
     parser.add_argument("--backend", default="mediapipe", help="the pose estimator for videos")
+    add_camera(parser)
     _add_own_code(parser)
 
     parser = add_command(commands, "transform", transform)

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import gaitjax
-from gaitjax.cli.arguments import add_command, add_data_dir, add_inputs, add_model
+from gaitjax.cli.arguments import add_camera, add_command, add_data_dir, add_inputs, add_model
 
 logger = logging.getLogger(__name__)
 
@@ -36,7 +36,7 @@ def enroll(arguments: argparse.Namespace) -> None:
 
 def identify(arguments: argparse.Namespace) -> None:
     """Rank the enrolled people for each walk, or say that it is unknown."""
-    result = _recognizer(arguments).identify(arguments.inputs)
+    result = _recognizer(arguments).identify(arguments.inputs, overlay=arguments.overlay)
     _warn_of(result.skipped)
     if arguments.json:
         print(result.note, file=sys.stderr)
@@ -51,18 +51,21 @@ def forget(arguments: argparse.Namespace) -> None:
 
 def calibrate(arguments: argparse.Namespace) -> None:
     """Set the distance from which a walk is unknown."""
-    from gaitjax.datasets import load_dataset
     from gaitjax.recognition.results import describe
 
     recognizer = _recognizer(arguments)
     people: Any = {path: [path] for path in arguments.people}
     if arguments.dataset:
+        from gaitjax.datasets import load_dataset
+
         people = load_dataset(arguments.dataset, arguments.data_dir, kind=recognizer.model.kind)
     print(describe(recognizer.calibrate(people, arguments.false_accept_rate)))
 
 
 def _recognizer(arguments: argparse.Namespace) -> Any:
-    return gaitjax.Recognizer(arguments.model, arguments.gallery, backend=arguments.backend)
+    return gaitjax.Recognizer(
+        arguments.model, arguments.gallery, backend=arguments.backend, camera=arguments.camera
+    )
 
 
 def _warn_of(skipped: Iterable[object]) -> None:
@@ -70,16 +73,17 @@ def _warn_of(skipped: Iterable[object]) -> None:
         logger.warning("Skipped %s", failure)
 
 
-def _add_backend(parser: argparse.ArgumentParser) -> None:
+def _add_backend(parser: argparse.ArgumentParser, default: str | None) -> None:
     parser.add_argument(
-        "--backend", default="mediapipe", help="for videos: mediapipe, hrnet_w48 or hrnet_w32"
+        "--backend", default=default, help="for videos: mediapipe, hrnet_w48 or hrnet_w32"
     )
 
 
 def _add_recognizer(parser: argparse.ArgumentParser) -> None:
     add_model(parser)
     parser.add_argument("--gallery", required=True, metavar="PATH", help="the gallery's file")
-    _add_backend(parser)
+    _add_backend(parser, None)
+    add_camera(parser)
 
 
 def register(commands: Any) -> None:
@@ -89,7 +93,7 @@ def register(commands: Any) -> None:
     parser.add_argument("--overlay", metavar="DIR", help="for copies with the skeletons drawn in")
     parser.add_argument("--workers", type=int, metavar="N", help="default: one per core, up to 8")
     parser.add_argument("--fps", type=float, help="the rate of folders of frames; default: 25")
-    _add_backend(parser)
+    _add_backend(parser, "mediapipe")
 
     parser = add_command(commands, "enroll", enroll)
     _add_recognizer(parser)
@@ -100,13 +104,14 @@ def register(commands: Any) -> None:
         action="append",
         default=[],
         metavar="NAME",
-        help="take only this walk; repeatable",
+        help="take only this walker or pass; repeatable",
     )
 
     parser = add_command(commands, "identify", identify)
     _add_recognizer(parser)
     add_inputs(parser)
     parser.add_argument("--json", action="store_true")
+    parser.add_argument("--overlay", metavar="DIR", help="for copies with the names drawn in")
 
     parser = add_command(commands, "forget", forget, computes=False)
     parser.add_argument("model", metavar="MODEL", nargs="?", help="not needed, and not read")

@@ -55,3 +55,18 @@ def split_frame_number(stem: str) -> tuple[str, int | None]:
     """Splits "walk-017" into ("walk", 17), at its last number."""
     found = _NUMBERED.fullmatch(stem)
     return (found[1], int(found[2])) if found else (stem, None)
+
+
+def walker_of(walk_name: str) -> str:
+    """NAME-walker2 for NAME-walker2-pass1."""
+    return re.sub(r"-pass\d+$", "", walk_name)
+
+
+def clip_of(walk_name: str) -> str:
+    """NAME for NAME-walker2-pass1."""
+    return re.sub(r"-walker\d+$", "", walker_of(walk_name))
+
+
+def is_called(walk_name: str, name: str) -> bool:
+    """A walker's name stands for all their passes."""
+    return name in (walk_name, walker_of(walk_name))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from gaitjax.data.names import Label
+from gaitjax.data.names import Label, layout_name
 
 # SUSTech1K's cameras that stand farther or nearer are views of their own, numbered as neighbours.
 DISTANCES = {"": 0, "far": 1, "near": 2}
@@ -71,3 +71,8 @@ def tree_name(file: str) -> str | None:
     """The name that one of these layouts gives the walk in this file, if any does."""
     found = (tree.read(file, "/") for tree in TREES.values())
     return next((name for name, _ in filter(None, found)), None)
+
+
+def is_public_name(name: str) -> bool:
+    """Whether a walk is named as in CASIA's layouts or in these."""
+    return bool(layout_name(name)) or any(tree.read(name, "-") for tree in TREES.values())

@@ -1,13 +1,14 @@
 """The records that every reader returns and every model takes."""
 
 import hashlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int, UInt8
 
-from gaitjax.data.camera import Camera, refilmed
+from gaitjax.data.camera import Camera, camera_of, in_pixels, refilmed
 from gaitjax.errors import GaitjaxError
 
 # A key of `gaitjax.modalities.MODALITIES`.
@@ -17,10 +18,19 @@ MAX_FRAMES = 200_000
 CASIA_B_CAMERA = Camera(320, 240, 25.0)
 
 
+class Footage(NamedTuple):
+    """The front end with which gaitjax found a walk; and, fresh from a clip, where in which."""
+
+    front_end: str
+    clip: Path | None = None
+    skeletons: "PoseWalk | None" = None
+
+
 class Walk:
     """What every kind of walk has. Only those whose values are in pixels have a `camera`."""
 
     camera: Camera | None = None
+    footage: Footage | None = None
     if TYPE_CHECKING:  # Each kind is a dataclass.
         __dataclass_fields__: ClassVar[dict[str, Any]]
 
@@ -29,6 +39,11 @@ class Walk:
 
         @property
         def frame_count(self) -> int: ...
+
+    @property
+    def front_end(self) -> str:
+        """Empty for a walk from another program's file."""
+        return self.footage.front_end if self.footage else ""
 
     @property
     def values(self) -> np.ndarray:
@@ -41,6 +56,10 @@ class Walk:
 
     def filmed_by(self, camera: Camera | None) -> "Walk":
         """With the camera that the user stated, unless its file knows its own."""
+        return self
+
+    def placed_for(self, camera: Camera | None) -> "Walk":
+        """With the camera that its values show, for a model of `camera`; or an error."""
         return self
 
     def as_seen_by(self, camera: Camera | None) -> "Walk":
@@ -59,6 +78,7 @@ class PoseWalk(Walk):
     keypoints: Float[np.ndarray, "frames 17 3"]
     frames: Int[np.ndarray, " frames"]
     camera: Camera | None = None
+    footage: Footage | None = field(default=None, repr=False)
 
     @property
     def frame_count(self) -> int:
@@ -69,7 +89,14 @@ class PoseWalk(Walk):
         return np.asarray(self.keypoints, np.float32)
 
     def filmed_by(self, camera: Camera | None) -> "PoseWalk":
-        return replace(self, camera=self.camera or camera)
+        if self.camera or not camera:
+            return self
+        return replace(self, keypoints=in_pixels(self.keypoints, camera), camera=camera)
+
+    def placed_for(self, camera: Camera | None) -> "PoseWalk":
+        if self.camera or not camera:
+            return self
+        return replace(self, camera=camera_of(self.name, self.keypoints, camera))
 
     def as_seen_by(self, camera: Camera | None) -> "PoseWalk":
         if self.camera is None or camera is None or self.camera == camera:
@@ -86,6 +113,7 @@ class GeiWalk(Walk):
     name: str
     gei: UInt8[np.ndarray, "64 64"]
     frame_count: int = 0
+    footage: Footage | None = field(default=None, repr=False)
 
     @property
     def values(self) -> UInt8[np.ndarray, "64 64"]:
@@ -98,6 +126,7 @@ class SilhouetteWalk(Walk):
 
     name: str
     silhouettes: UInt8[np.ndarray, "frames 64 64"]
+    footage: Footage | None = field(default=None, repr=False)
 
     @property
     def frame_count(self) -> int:

@@ -51,7 +51,7 @@ def prepare(
     protocol: str | Path | None = None,
     cycles: Cycles = False,
     backend: str = "mediapipe",
-    camera: Camera | None = None,
+    camera: Camera | str | None = None,
     people: int | None = None,
     beam_workers: int = 0,
     beam_options: Sequence[str] = (),
@@ -69,7 +69,7 @@ def prepare(
             custom, by default the protocol.json beside the manifest.
         cycles: average silhouettes over whole gait cycles, or "one", in place of the whole walk.
         backend: the pose estimator for videos.
-        camera: what filmed those pose files that do not say.
+        camera: what filmed those files that do not say, such as "1920x1080@30".
         people: how many synthetic walkers to make.
         beam_workers: read with this many Apache Beam processes.
         beam_options: Beam's own flags, to read with another runner; its workers must see the

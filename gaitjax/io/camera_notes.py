@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gaitjax.data.walk import Camera, PoseWalk
+from gaitjax.data.walk import Camera, Footage, PoseWalk
 from gaitjax.errors import GaitjaxError
 from gaitjax.io.storage import check_format, read_json, write_json
 
 NOTES_SUFFIX = ".cameras.json"
-_NOTES_FORMAT = 1
+_NOTES_FORMAT = 2
 
 
 class Origin(NamedTuple):
@@ -22,15 +22,18 @@ class Origin(NamedTuple):
     clip: str
     source: str
     digest: str
+    front_end: str = ""  # Format 1 did not say.
 
 
 def with_recorded_cameras(csv_path: Path, walks: Iterable[PoseWalk]) -> list[PoseWalk]:
     """The walks of a pose CSV, with the cameras that `extract` noted beside it."""
     origins = read_origins(csv_path)
-    return [
-        replace(walk, camera=origins[walk.name].camera) if walk.name in origins else walk
-        for walk in walks
-    ]
+    return [_noted(walk, origins[walk.name]) if walk.name in origins else walk for walk in walks]
+
+
+def _noted(walk: PoseWalk, origin: Origin) -> PoseWalk:
+    footage = Footage(origin.front_end) if origin.front_end else None
+    return replace(walk, camera=origin.camera, footage=footage)
 
 
 def notes_path(csv_path: Path) -> Path:

@@ -1,10 +1,11 @@
 """Finding the recordings in files, folders and archives, by their names alone."""
 
+import itertools
 import os
 import re
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -50,7 +51,8 @@ _FORMATS: dict[str, Format] = {
 # What OpenGait calls two of the several files in one walk's folder.
 ALIGNED_MASKS = re.compile(r"(aligned-sils|sils_aligned)\.pkl$", re.I)
 POSES = re.compile("pose", re.I)
-_NOT_RECORDINGS = (NOTES_SUFFIX, "protocol.json")
+OVERLAY_SUFFIX = ".overlay.mp4"
+_NOT_RECORDINGS = (NOTES_SUFFIX, OVERLAY_SUFFIX, "protocol.json")
 
 
 @dataclass(frozen=True)
@@ -117,6 +119,30 @@ def name_of(path: Path) -> str:
     own = layout_name(whole.with_suffix("").as_posix())
     in_tree = whole.suffix.lower() == ".pkl" and tree_name(whole.with_suffix("").as_posix())
     return own or layout_name(whole.parent.as_posix()) or in_tree or path.stem
+
+
+def told_apart(named: Sequence[tuple[str, Path]]) -> list[str]:
+    """A name that several files have gets the part of each one's path that differs."""
+    places: dict[str, set[tuple[str, ...]]] = defaultdict(set)
+    parts = [Path(os.path.abspath(path)).parts for _, path in named]
+    for (name, _), own in zip(named, parts, strict=True):
+        places[name].add(own)
+    differing = {
+        name: slice(_shared(alike), -_shared(own[::-1] for own in alike) or None)
+        for name, alike in places.items()
+        if len(alike) > 1
+    }
+    return [
+        f"{name} ({' '.join(own[differing[name]]) or own[-2]})" if name in differing else name
+        for (name, _), own in zip(named, parts, strict=True)
+    ]
+
+
+def _shared(paths: Iterable[tuple[str, ...]]) -> int:
+    """How many parts they all begin with."""
+    return len(
+        list(itertools.takewhile(lambda parts: len(set(parts)) == 1, zip(*paths, strict=False)))
+    )
 
 
 def _in_tree(folder: Path, scratch: Path, visited: set[Path]) -> Iterator[Recording]:

@@ -33,14 +33,22 @@ Settings = Mapping[str, Any]
 class Reading(NamedTuple):
     """How walks are made from recordings. `leftward` mirrors them to one direction.
 
-    Silhouettes that come `as_supplied` are aligned already.
+    Silhouettes that come `as_supplied` are aligned already. The pose files of a `public_set` are
+    one walk each, whatever they show. `camera` filmed the files that do not say. `masks` is
+    the method for a video's silhouettes.
     """
 
     cycles: Cycles = False
     leftward: bool = False
     backend: str = "mediapipe"
-    fps: float = CASIA_B_CAMERA.fps
+    camera: Camera | None = None
     as_supplied: bool = False
+    public_set: bool = False
+    masks: str = "auto"
+
+    @property
+    def fps(self) -> float:
+        return (self.camera or CASIA_B_CAMERA).fps
 
 
 class Feature(NamedTuple):

@@ -12,7 +12,7 @@ from gaitjax.data import synthetic
 from gaitjax.data.gei import gait_energy_image, ready_made_gei
 from gaitjax.data.walk import GEI_SIZE, Camera, GeiWalk
 from gaitjax.modalities.base import Reading, Settings
-from gaitjax.modalities.pictures import Pictures
+from gaitjax.modalities.pictures import Pictures, video_options
 
 if TYPE_CHECKING:
     from jaxtyping import Array
@@ -25,7 +25,7 @@ def _from_silhouettes(name: str, frames: Iterable[np.ndarray], how: Reading) -> 
 def _from_video(name: str, path: Path, how: Reading) -> list[GeiWalk]:
     from gaitjax.vision import video_geis
 
-    return video_geis(path, cycles=how.cycles, leftward=how.leftward, fps=how.fps)
+    return video_geis(path, cycles=how.cycles, **video_options(how))
 
 
 class Geis(Pictures):

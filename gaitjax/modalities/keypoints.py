@@ -9,11 +9,22 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from gaitjax.data import skeleton, synthetic
+from gaitjax.data.trees import is_public_name
 from gaitjax.data.walk import Camera, PoseWalk
 from gaitjax.modalities.base import Modality, Reading, Settings
 
 if TYPE_CHECKING:
     from jaxtyping import Array
+
+
+def _from_poses(name: str, tracks: list[PoseWalk], reading: Reading) -> list[PoseWalk]:
+    tracks = [track.filmed_by(reading.camera) for track in tracks]
+    # A data set's walks are scored as its makers cut them, and `extract` has cut its own.
+    if not tracks or reading.public_set or tracks[0].footage or is_public_name(name):
+        return tracks
+    from gaitjax.walkers import walks_in_file
+
+    return walks_in_file(name, tracks)
 
 
 def _from_video(name: str, path: Path, reading: Reading) -> list[PoseWalk]:
@@ -26,7 +37,7 @@ class Keypoints(Modality):
     walk_type = PoseWalk
     takes = "pose files (.csv, .json, .npy, .pkl), videos or folders of video frames"
     shows = "Keypoints of a synthetic walker"
-    made_from: ClassVar = {"poses": lambda name, walks, reading: walks, "video": _from_video}
+    made_from: ClassVar = {"poses": _from_poses, "video": _from_video}
     features: ClassVar = {
         "keypoints": ((None, len(skeleton.JOINTS), 3), np.float32),
         "frames": ((None,), np.int64),

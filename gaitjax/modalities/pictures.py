@@ -9,10 +9,16 @@ import numpy as np
 from jaxtyping import Float
 
 from gaitjax.errors import GaitjaxError
-from gaitjax.modalities.base import Modality, Settings
+from gaitjax.modalities.base import Modality, Reading, Settings
 
 if TYPE_CHECKING:
     from jaxtyping import Array
+
+
+def video_options(how: Reading) -> dict[str, Any]:
+    if how.backend != "mediapipe":
+        raise GaitjaxError(f"The back end {how.backend} gives no silhouettes. Leave out --backend.")
+    return {"method": how.masks, "leftward": how.leftward, "fps": how.fps}
 
 
 class Pictures(Modality):

@@ -13,7 +13,7 @@ from gaitjax.data.sequences import silhouette_walk
 from gaitjax.data.walk import GEI_SIZE, Camera, SilhouetteWalk
 from gaitjax.io.packed_walks import packed
 from gaitjax.modalities.base import Examples, Reading, Settings
-from gaitjax.modalities.pictures import Pictures
+from gaitjax.modalities.pictures import Pictures, video_options
 
 if TYPE_CHECKING:
     from jaxtyping import Array
@@ -31,7 +31,7 @@ def _from_masks(name: str, masks: Iterable[np.ndarray], how: Reading) -> list[Si
 def _from_video(name: str, path: Path, how: Reading) -> list[SilhouetteWalk]:
     from gaitjax.vision import video_silhouettes
 
-    return video_silhouettes(path, leftward=how.leftward, fps=how.fps)
+    return video_silhouettes(path, **video_options(how))
 
 
 class Silhouettes(Pictures):

@@ -16,17 +16,25 @@ from gaitjax.errors import GaitjaxError
 from gaitjax.io.storage import MAX_ARRAY_BYTES, check_format, exclusive, read_arrays, write_arrays
 from gaitjax.recognition.calibration import Calibration
 
-FORMAT = 1
+FORMAT = 2
+_FORMAT_1_DOUBT = (
+    "an earlier gaitjax did not note whether the model had seen the calibration's people"
+)
 _WAIT_SECONDS = 60
+_ABOUT_CALIBRATION = ("pairs", "front_end", "doubt")
 
 
 class Entry(NamedTuple):
-    """An enrolled walk. Equal `content` digests mean the same recording."""
+    """An enrolled walk. Equal `content` digests mean the same recording.
+
+    `front_end` is empty for another program's file, and in format 1.
+    """
 
     person: str
     name: str
     content: str
     embedding: Float[np.ndarray, "*parts features"]
+    front_end: str = ""
 
 
 @dataclass
@@ -41,6 +49,11 @@ class Gallery:
     def people(self) -> Counter[str]:
         """How many walks each person has."""
         return Counter(entry.person for entry in self.entries)
+
+    @property
+    def front_end(self) -> str:
+        """The one that gaitjax has made any of its walks with."""
+        return next((entry.front_end for entry in self.entries if entry.front_end), "")
 
     def spelling_of(self, person: str) -> str:
         """An enrolled name that differs only in case, spacing or Unicode form is that person's."""
@@ -126,14 +139,23 @@ def _to_arrays(gallery: Gallery) -> dict[str, Any]:
     arrays = {"gallery_format": FORMAT, "model": gallery.model}
     for column in Entry._fields:
         arrays[column] = np.array([getattr(entry, column) for entry in gallery.entries])
-    return arrays | (vars(gallery.calibration) if gallery.calibration else {})
+    for name, value in vars(gallery.calibration).items() if gallery.calibration else ():
+        arrays[f"calibration_{name}" if name in _ABOUT_CALIBRATION else name] = value
+    return arrays
 
 
-def _from_arrays(stored: dict[str, np.ndarray]) -> Gallery:
+def _from_arrays(stored: dict[str, Any]) -> Gallery:
+    if stored["gallery_format"] == 1:
+        unknown = {"front_end": np.full(len(stored["person"]), ""), "calibration_pairs": 0}
+        stored = (
+            stored | unknown | {"calibration_front_end": "", "calibration_doubt": _FORMAT_1_DOUBT}
+        )
+    front_ends = stored["front_end"].tolist()
     labels = (stored[column].tolist() for column in ("person", "name", "content"))
-    entries = [Entry(*row) for row in zip(*labels, stored["embedding"], strict=True)]
+    entries = [Entry(*row) for row in zip(*labels, stored["embedding"], front_ends, strict=True)]
     gallery = Gallery(stored["model"].item(), entries)
     if "target_rate" in stored:
         rate = float(stored["target_rate"])
-        gallery.calibration = Calibration(rate, stored["distances"], stored["rates"])
+        about = (np.asarray(stored[f"calibration_{name}"]).item() for name in _ABOUT_CALIBRATION)
+        gallery.calibration = Calibration(rate, stored["distances"], stored["rates"], *about)
     return gallery

@@ -1,5 +1,6 @@
 """What enrolling, identifying and calibrating return, and how it reads."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -50,10 +51,12 @@ class Identification:
     walks: list[Verdict]
     threshold: Threshold | None
     skipped: list[Skipped]
+    caveats: Sequence[str] = ()
 
     @property
     def note(self) -> str:
-        return describe(self.threshold) if self.threshold else _RANKING_ONLY
+        main = describe(self.threshold) if self.threshold else _RANKING_ONLY
+        return " ".join([main, *self.caveats])
 
     def to_json(self) -> list[dict[str, Any]]:
         distance, rate = self.threshold or (None, None)
@@ -82,8 +85,10 @@ class Identification:
 
 
 def describe(threshold: Threshold) -> str:
+    start = f"A walk is unknown from a distance of {threshold.distance:.3f}."
+    if threshold.false_accept_rate is None:
+        return f"{start} How many strangers that accepts is not known."
     return (
-        f"A walk is unknown from a distance of {threshold.distance:.3f}. That accepts about "
-        f"{100 * threshold.false_accept_rate:.3g}% of strangers who are filmed as the "
-        "calibration's people were."
+        f"{start} That accepts up to {100 * threshold.false_accept_rate:.3g}% of strangers who are "
+        "filmed as the calibration's people were."
     )

@@ -113,7 +113,7 @@ class Model:
     def embed(self, walks: Sequence[Walk]) -> Embeddings:
         """One row per walk. Euclidean distance ranks them, or the mean of their parts' distances.
 
-        Keypoints whose camera is known, as from a video, are first brought to the model's camera.
+        Keypoints are first brought to the model's camera, or refused if theirs cannot be told.
         """
         if not all(isinstance(walk, self.modality.walk_type) for walk in walks):
             raise GaitjaxError(f"This model takes walks of the kind {self.kind!r} only.")
@@ -122,7 +122,7 @@ class Model:
                 "The camera of the model's training data is unknown, so these walks keep their "
                 "resolution and frame rate. gaitjax prepare --camera states it."
             )
-        arrays = [walk.as_seen_by(self.camera).values for walk in walks]
+        arrays = [walk.placed_for(self.camera).as_seen_by(self.camera).values for walk in walks]
         return self.match_on(self.outputs(arrays))
 
     def match_on(

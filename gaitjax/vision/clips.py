@@ -1,44 +1,47 @@
 """Videos and folders of frames, read one frame at a time."""
 
+import itertools
 import math
-import os
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 from pathlib import Path
 
 import cv2
 import numpy as np
-from jaxtyping import UInt8
+from jaxtyping import Float
 
 from gaitjax.data.names import split_frame_number
 from gaitjax.data.walk import CASIA_B_CAMERA, Camera, check_frames
 from gaitjax.errors import GaitjaxError
-from gaitjax.io import limits
 from gaitjax.io.images import read_grey
 from gaitjax.io.recordings import Recording, find_recordings, name_of
+from gaitjax.vision import video_files
+from gaitjax.vision.video_files import Frames, Image
 
-Image = UInt8[np.ndarray, "height width 3"]  # RGB
-Frames = Iterator[tuple[int, Image]]
+# A silhouette has 64 rows and a pose model's input 256, so more would add only time and memory.
+_MOST_PIXELS = 1280 * 720
+_BLACK = 14  # of 255
+_SECONDS_FOR_BARS = 1.5
 
-_MAX_VIDEO_BYTES = 65536 * limits.MB
-# Containers state their length loosely, for instance when the sound runs on after the picture.
-_TOLERATED_SHORTFALL = 0.1
-
-# FFmpeg reads this once, when the first video opens. We report its errors ourselves.
-os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
+# Gives the frames at a (width, height).
+_Source = Callable[[tuple[int, int]], Frames]
 
 
 @dataclass(frozen=True)
 class Clip:
-    """Each call of `frames` starts over. Frame numbers count time, so a dropped frame is a gap."""
+    """The picture inside any black bars. Frame numbers count time, so a dropped frame is a gap.
+
+    Each call of `frames` starts over. Its images have `scale` times the camera's pixels.
+    """
 
     path: Path
     name: str
     camera: Camera
     length: int
     frames: Callable[[], Frames]
+    scale: float = 1.0
 
 
 def find_clip(path: str | Path) -> Recording:
@@ -65,17 +68,50 @@ def open_clip(recording: Recording, fps: float | None = None) -> Clip:
     """`fps` is the rate of a folder of frames, which cannot state its own: by default 25."""
     if fps is not None and not 0 < fps < math.inf:
         raise GaitjaxError(f"The frame rate must be a positive number, not {fps}.")
-    if recording.format != "images":
-        return _open_video(recording.path, recording.name)
-    files = recording.files
-    check_frames(str(recording.path), len(files))
-    height, width = read_grey(files[0]).shape
-    camera = Camera(width, height, fps or CASIA_B_CAMERA.fps)
-    frames = partial(_folder_frames, files, (height, width))
-    return Clip(recording.path, recording.name, camera, len(files), frames)
+    if recording.format == "images":
+        files = recording.files
+        check_frames(str(recording.path), len(files))
+        height, width = read_grey(files[0]).shape
+        camera, length = Camera(width, height, fps or CASIA_B_CAMERA.fps), len(files)
+        source: _Source = partial(_folder_frames, files, (height, width))
+    else:
+        camera, length = video_files.probe(recording.path)
+        source = partial(video_files.frames, recording.path, camera.fps)
+    scale = min(math.sqrt(_MOST_PIXELS / (camera.width * camera.height)), 1)
+    size = max(round(scale * camera.width), 1), max(round(scale * camera.height), 1)
+    start = itertools.islice(source(size), math.ceil(_SECONDS_FOR_BARS * camera.fps))
+    rows, columns = _inside_bars(reduce(np.maximum, (image for _, image in start)))
+
+    def frames() -> Frames:
+        return ((n, np.ascontiguousarray(image[rows, columns])) for n, image in source(size))
+
+    width, height = (
+        round(whole * (part.stop - part.start) / shown)
+        for whole, part, shown in zip(camera[:2], (columns, rows), size, strict=True)
+    )
+    camera = Camera(width, height, camera.fps)
+    return Clip(recording.path, recording.name, camera, length, frames, scale)
 
 
-def _folder_frames(files: list[Path], shape: tuple[int, int]) -> Frames:
+def _inside_bars(brightest: Image) -> tuple[slice, slice]:
+    lit = brightest.max(-1) > _BLACK
+    rows = _between_bars(lit.sum(1) / max(lit.any(0).sum(), 1))
+    return rows, _between_bars(lit[rows].mean(0))
+
+
+def _between_bars(lit_shares: Float[np.ndarray, " lines"]) -> slice:
+    """Bars come in pairs, are black but for a time stamp or a logo, and end at a straight edge."""
+    count, full = len(lit_shares), np.flatnonzero(lit_shares > 0.8)
+    if len(full) > count / 4:
+        first, end = int(full[0]), int(full[-1]) + 1
+        bars = lit_shares[:first], lit_shares[end:]
+        are_black = all(len(bar) > 1 and np.median(bar) < 0.02 for bar in bars)
+        if are_black and abs(first - (count - end)) <= 2 + 0.02 * count:
+            return slice(first, end)
+    return slice(0, count)
+
+
+def _folder_frames(files: list[Path], shape: tuple[int, int], size: tuple[int, int]) -> Frames:
     numbers = [split_frame_number(file.stem)[1] or 0 for file in files]
     steps = np.diff(numbers)
     # Files that are numbered in larger steps, as by a timestamp, are consecutive frames.
@@ -88,52 +124,5 @@ def _folder_frames(files: list[Path], shape: tuple[int, int]) -> Frames:
                 f"{file} differs in size from {files[0].name}. Give whole frames of one video."
             )
         flags = cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION
-        yield number, np.asarray(cv2.imdecode(np.fromfile(file, np.uint8), flags))
-
-
-def _capture(path: Path) -> cv2.VideoCapture:
-    level = cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
-    try:
-        # An absolute path cannot be mistaken for a URL.
-        return cv2.VideoCapture(str(path.resolve()), cv2.CAP_FFMPEG)
-    finally:
-        cv2.utils.logging.setLogLevel(level)
-
-
-def _open_video(path: Path, name: str) -> Clip:
-    limits.check_file(path, _MAX_VIDEO_BYTES)
-    capture = _capture(path)
-    length = max(int(capture.get(cv2.CAP_PROP_FRAME_COUNT)), 0)
-    fps = capture.get(cv2.CAP_PROP_FPS)
-    pixels = capture.get(cv2.CAP_PROP_FRAME_WIDTH) * capture.get(cv2.CAP_PROP_FRAME_HEIGHT)
-    check_frames(str(path), length)
-    if pixels > limits.MAX_IMAGE_PIXELS:
-        raise GaitjaxError(
-            f"{path} has frames of over {limits.MAX_IMAGE_PIXELS:,} pixels. Scale it down."
-        )
-    # The first frame has the size after any rotation that a phone noted.
-    found, image = capture.read()
-    capture.release()
-    if not found or not fps > 0:
-        raise GaitjaxError(
-            f"{path} is cut off or is not a video: no frame can be read. "
-            "Copy it again, or convert it to H.264."
-        )
-    camera = Camera(image.shape[1], image.shape[0], fps)
-    return Clip(path, name, camera, length, partial(_video_frames, path, fps, length))
-
-
-def _video_frames(path: Path, fps: float, length: int) -> Frames:
-    capture, number = _capture(path), 0
-    try:
-        while (frame := capture.read())[0]:
-            number = max(number + 1, round(capture.get(cv2.CAP_PROP_POS_MSEC) * fps / 1000) + 1)
-            check_frames(str(path), number)
-            yield number, cv2.cvtColor(frame[1], cv2.COLOR_BGR2RGB)
-    finally:
-        capture.release()
-    if number < (1 - _TOLERATED_SHORTFALL) * length:
-        raise GaitjaxError(
-            f"{path} is cut off: it ends after {number} of its {length} frames. "
-            "Copy it again, or re-encode it to use what is left."
-        )
+        image = np.asarray(cv2.imdecode(np.fromfile(file, np.uint8), flags))
+        yield number, cv2.resize(image, size, interpolation=cv2.INTER_AREA)

@@ -7,23 +7,32 @@ import tempfile
 import threading
 from collections.abc import Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from tqdm import tqdm
 
-from gaitjax.data.walk import PoseWalk, Skipped
+from gaitjax.data.walk import Footage, PoseWalk, Skipped
 from gaitjax.errors import GaitjaxError
 from gaitjax.io.camera_notes import Origin
-from gaitjax.io.recordings import Inputs, Recording, as_paths, find_recordings
-from gaitjax.io.storage import exclusive
+from gaitjax.io.recordings import (
+    OVERLAY_SUFFIX,
+    Inputs,
+    Recording,
+    as_paths,
+    find_recordings,
+    told_apart,
+)
+from gaitjax.io.storage import check_replaceable, exclusive
 from gaitjax.progress import progress
-from gaitjax.vision.clips import Clip, Frames, is_clip, open_clip
-from gaitjax.vision.keypoints import PoseBackend, open_backend, walks_in
+from gaitjax.vision import front_end
+from gaitjax.vision.clips import Clip, is_clip, open_clip
 from gaitjax.vision.ledger import Ledger
-from gaitjax.vision.overlay import OVERLAY_SUFFIX, write_overlay
+from gaitjax.vision.overlay import write_overlay
+from gaitjax.vision.sightings import PoseBackend
+from gaitjax.vision.video_files import Frames
 
 _DEFAULT_WORKERS = 8
 
@@ -67,7 +76,7 @@ def extract(
     workers: int | None = None,
     fps: float | None = None,
 ) -> Extraction:
-    """Writes the keypoints of every walker in these clips to a pose CSV, in the clips' own pixels.
+    """Writes the keypoints of every pass in these clips to a pose CSV, in the clips' own pixels.
 
     Args:
         inputs: videos, folders of frames, or folders and archives of either.
@@ -118,7 +127,8 @@ def _clips_in(inputs: list[Path], scratch: Path, skipped: list[Skipped]) -> list
     if not clips:
         nothing = f"There is no video or folder of frames in {', '.join(map(str, inputs))}."
         raise GaitjaxError("\n".join(map(str, skipped)) or nothing)
-    return list(clips.values())
+    names = told_apart([(clip.name, clip.path) for clip in clips.values()])
+    return [replace(clip, name=name) for clip, name in zip(clips.values(), names, strict=True)]
 
 
 def _jobs(
@@ -131,13 +141,15 @@ def _jobs(
     for recording in progress(recordings, "Checking", unit=" clips"):
         try:
             clip = open_clip(recording, fps)
-            digest = _digest(recording, f"{backend} {clip.camera.fps}")
+            digest = _digest(recording, f"passes {backend} {clip.camera.fps}")
         except (GaitjaxError, OSError) as error:
             skipped.append(Skipped(str(recording.path), str(error)))
             continue
         source = Path(os.path.abspath(recording.path))
         name = ledger.claim_name(clip.name, source, digest)
-        yield _Job(replace(clip, name=name), Origin(clip.camera, name, str(source), digest))
+        yield _Job(
+            replace(clip, name=name), Origin(clip.camera, name, str(source), digest, backend)
+        )
 
 
 def _digest(recording: Recording, settings: str) -> str:
@@ -166,7 +178,7 @@ class _Batch:
         pending = [job for job, walks in zip(jobs, done, strict=True) if not walks]
         with ExitStack() as stack:
             for _ in range(min(workers, len(pending))):
-                self._backends.put(stack.enter_context(closing(open_backend(backend))))
+                self._backends.put(front_end.open_backend(backend))
             total = sum(job.clip.length for job in pending)
             bar = stack.enter_context(progress(None, "Extracting", total=total, unit=" frames"))
             pool = ThreadPoolExecutor(workers)
@@ -186,26 +198,30 @@ class _Batch:
         overlay = self._overlay and self._overlay / f"{clip.name}{OVERLAY_SUFFIX}"
         try:
             if not walks:
-                walks = self._estimate(clip, bar)
+                if overlay:
+                    check_replaceable(overlay, "extract")
+                walks = self._estimate(clip, bar, Footage(job.origin.front_end))
                 if overlay:
                     overlay.unlink(missing_ok=True)
                 with self._saving:
                     self._ledger.add(walks, job.origin)
             if overlay and not overlay.exists():
-                write_overlay(overlay, clip, walks)
+                labels = [walk.name.removeprefix(clip.name).lstrip("-") for walk in walks]
+                write_overlay(overlay, clip, walks, labels, "extract")
         except GaitjaxError as error:
             return Skipped(str(clip.path), str(error))
         return None
 
-    def _estimate(self, clip: Clip, bar: tqdm) -> list[PoseWalk]:
+    def _estimate(self, clip: Clip, bar: tqdm, footage: Footage) -> list[PoseWalk]:
         def counted() -> Frames:
-            for frame in backend.poses(clip):
+            for frame in clip.frames():
                 bar.update()
                 yield frame
 
         backend = self._backends.get()
         try:
-            return walks_in(clip, counted())
+            found = front_end.walks_in(replace(clip, frames=counted), backend)
+            return [replace(one.skeletons, footage=footage) for one in found]
         finally:
             self._backends.put(backend)
 

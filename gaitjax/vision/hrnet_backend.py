@@ -12,10 +12,11 @@ import jax
 import numpy as np
 from jaxtyping import Float
 
-from gaitjax.data.skeleton import JOINTS
 from gaitjax.errors import GaitjaxError
+from gaitjax.passes import whole_bodies
 from gaitjax.vision import hrnet, yolo
-from gaitjax.vision.clips import Clip
+from gaitjax.vision.scene import View
+from gaitjax.vision.sightings import Seen, Sighting
 
 Network = Callable[[Float[np.ndarray, "batch height width 3"]], Any]
 
@@ -27,12 +28,12 @@ class HRNetBackend:
     def __init__(self, detector: Network, estimator: Network) -> None:
         self._detector, self._estimator = detector, estimator
 
-    def poses(self, clip: Clip) -> Iterator[tuple[int, Float[np.ndarray, "people 17 3"]]]:
-        frames = clip.frames()
-        while batch := list(islice(frames, _BATCH_SIZE)):
-            images = [image for _, image in batch]
+    def sightings(self, views: Iterator[View], fps: float) -> Iterator[Seen]:
+        while batch := list(islice(views, _BATCH_SIZE)):
+            images = [view.image for view in batch]
+            height, width = images[0].shape[:2]
             boxes = [
-                yolo.person_boxes(yolo.decode(heads), clip.camera.height, clip.camera.width)
+                yolo.person_boxes(yolo.decode(heads), height, width)
                 for heads in _in_batches(self._detector, map(yolo.letterbox, images))
             ]
             crops = (
@@ -41,12 +42,16 @@ class HRNetBackend:
                 for box in people
             )
             heatmaps = _in_batches(self._estimator, crops)
-            for (number, _), people in zip(batch, boxes, strict=True):
+            for view, people in zip(batch, boxes, strict=True):
                 poses = [hrnet.decode(next(heatmaps), box) for box in people]
-                yield number, np.reshape(poses, (-1, len(JOINTS), 3))
+                yield view, [_sighting(pose, width, height) for pose in poses]
 
-    def close(self) -> None:
-        """The networks are shared by all who use the same files, so nothing is freed."""
+
+def _sighting(pose: Float[np.ndarray, "17 3"], width: int, height: int) -> Sighting:
+    """A heatmap has no peak outside the picture, so a joint that is cut off lies on its edge."""
+    margin = max(0.03 * float(np.ptp(pose[:, 1])), 1)
+    inner = round(width - 2 * margin), round(height - 2 * margin)
+    return Sighting(pose, bool(whole_bodies(pose[None] - (margin, margin, 0), inner)[0]))
 
 
 def load_backend(width: int) -> HRNetBackend:

@@ -1,125 +1,143 @@
-"""MediaPipe's pose landmarker, on one square window of a picture."""
+"""The two networks of MediaPipe's pose model, each on one square window of a picture.
+
+They run on LiteRT. MediaPipe's own pipeline looks only where its detector sees a face, which
+misses small walkers, and would take half as long again.
+"""
 
 import contextlib
 import os
 import sys
+import zipfile
 from collections.abc import Iterator
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import cv2
 import numpy as np
-from jaxtyping import Float, UInt8
+from jaxtyping import Float
+from scipy.special import expit
 
 from gaitjax.errors import GaitjaxError
-from gaitjax.vision.clips import Image
 from gaitjax.vision.pose_model import MODEL_URL, find_pose_model
+from gaitjax.vision.sightings import Window, cropped
+from gaitjax.vision.video_files import Image
 
-_COCO_LANDMARKS = (0, 2, 5, 7, 8, *range(11, 17), *range(23, 29))
-# A multiple of 4: MediaPipe aborts the process on reading a mask of any other width.
-_CROP_SIZE = 384
-_PEOPLE_PER_WINDOW = 3
-
-
-class Window(NamedTuple):
-    """A square, by its centre. It may reach outside the picture."""
-
-    x: float
-    y: float
-    side: float
-
-    @property
-    def corner(self) -> Float[np.ndarray, " 2"]:
-        return np.array([self.x, self.y]) - self.side / 2
+_COCO_LANDMARKS = [0, 2, 5, 7, 8, *range(11, 17), *range(23, 29)]
+# The hips' middle, and a point on the circle about it that holds the whole body.
+_CENTRE, _RIM = 33, 34
+_MARGIN = 1.25
+_HEATMAP_REACH = 3
+# The detector's grids: cells along a side, and candidates in each.
+_GRIDS = ((28, 2), (14, 2), (7, 6))
+_MOST_DETECTIONS = 3
 
 
-@dataclass(frozen=True)
-class Sighting:
-    """A person's joints in the picture's pixels and, if asked for, their mask."""
+class Pose(NamedTuple):
+    """`own` is the window in which the network would see this person best."""
 
     keypoints: Float[np.ndarray, "17 3"]
-    mask: UInt8[np.ndarray, "height width"] | None
+    body: Float[np.ndarray, "side side"]
+    own: Window
+    certainty: float
+
+
+class _Network:
+    def __init__(self, interpreter: type, content: bytes) -> None:
+        with _native_log_dropped():
+            self._runner = interpreter(model_content=content, num_threads=1)
+            self._runner.allocate_tensors()
+        (self._input,) = self._runner.get_input_details()
+        self.size = int(self._input["shape"][1])
+        outputs = self._runner.get_output_details()
+        self._outputs = [one["index"] for one in sorted(outputs, key=lambda one: one["name"])]
+
+    def __call__(self, image: Image, window: Window, black: float) -> list[np.ndarray]:
+        """White is 1."""
+        crop = cropped(image, window.to_picture(self.size), (self.size, self.size))
+        values = crop * np.float32((1 - black) / 255) + np.float32(black)
+        self._runner.set_tensor(self._input["index"], values[None])
+        self._runner.invoke()
+        return [self._runner.get_tensor(index)[0] for index in self._outputs]
 
 
 class Landmarker:
-    """Use each from one thread at a time, and close it."""
+    """Use each from one thread at a time."""
 
-    def __init__(self, *, masks: bool = False) -> None:
-        self._mediapipe = _import_mediapipe()
-        model = find_pose_model()
-        with _native_log_dropped():
-            # It also logs on the first person that a process sees. Without a threshold, it sees
-            # one in a blank picture.
-            self._start(model, min_pose_detection_confidence=0.0)
-            self.close()
-            self._start(model, num_poses=_PEOPLE_PER_WINDOW, output_segmentation_masks=masks)
-
-    def _start(self, model: Path, **settings: Any) -> None:
-        tasks = self._mediapipe.tasks
-        base = tasks.BaseOptions(model_asset_buffer=model.read_bytes())
+    def __init__(self) -> None:
         try:
-            options = tasks.vision.PoseLandmarkerOptions(base, **settings)
-            self._task = tasks.vision.PoseLandmarker.create_from_options(options)
-        except (RuntimeError, ValueError) as error:
+            from ai_edge_litert.interpreter import Interpreter
+        except ImportError as error:
+            raise GaitjaxError(
+                f"Videos need LiteRT ({error}). In gaitjax's folder: pip install '.[video]'."
+            ) from error
+        model = find_pose_model()
+        try:
+            with zipfile.ZipFile(model) as bundle:
+                self._detector = _Network(Interpreter, bundle.read("pose_detector.tflite"))
+                self._estimator = _Network(
+                    Interpreter, bundle.read("pose_landmarks_detector.tflite")
+                )
+        except (zipfile.BadZipFile, KeyError, ValueError, RuntimeError) as error:
             raise GaitjaxError(
                 f"{model} is not MediaPipe's pose model. Replace it with {MODEL_URL}."
             ) from error
-        # The task starts in the background, and logs until its first picture is through.
-        self.look(np.zeros((1, 1, 3), np.uint8), Window(0, 0, 1))
+        cells = [
+            (np.mgrid[:count, :count][::-1].reshape(2, -1).T.repeat(each, 0) + 0.5) / count
+            for count, each in _GRIDS
+        ]
+        self._anchors = np.concatenate(cells)
 
-    def look(self, image: Image, window: Window) -> list[Sighting]:
-        picture = self._mediapipe.Image(self._mediapipe.ImageFormat.SRGB, _crop(image, window))
-        result = self._task.detect(picture)
-        sightings = []
-        for index, landmarks in enumerate(result.pose_landmarks):
-            # Like HRNet's confidence, `presence` stays high for the far arm. `visibility` falls to
-            # nearly 0 there, which no model trained on HRNet's keypoints has seen.
-            joints = np.array([(mark.x, mark.y, mark.presence) for mark in landmarks])
-            joints[:, :2] = window.corner + joints[:, :2] * window.side
-            masks = result.segmentation_masks
-            mask = _uncrop(masks[index].numpy_view(), window, image) if masks else None
-            sightings.append(Sighting(joints[list(_COCO_LANDMARKS)], mask))
-        return sightings
+    def search(self, image: Image, window: Window) -> list[Window]:
+        """The windows of the people whose heads the detector sees."""
+        boxes, scores = self._detector(image, window, black=-1)
+        sure = np.flatnonzero(scores[:, 0] > 0)
+        found: list[Window] = []
+        for index in sure[np.argsort(-scores[sure, 0])]:
+            shares = self._anchors[index] + boxes[index, 4:8].reshape(2, 2) / self._detector.size
+            own = _framing(*_in_picture(shares, window))
+            if all(np.hypot(own.x - one.x, own.y - one.y) > 0.15 * one.side for one in found):
+                found.append(own)
+        return found[:_MOST_DETECTIONS]
 
-    def close(self) -> None:
-        self._task.close()
-
-
-def _to_picture(window: Window, size: int) -> Float[np.ndarray, "2 3"]:
-    step = window.side / size
-    return np.column_stack([np.eye(2) * step, window.corner + (step - 1) / 2])
-
-
-def _crop(image: Image, window: Window) -> Image:
-    # Warping does not average, so it makes a whole multiple of the size, which is then shrunk.
-    size = _CROP_SIZE * min(max(round(window.side / _CROP_SIZE), 1), 8)
-    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    warped = cv2.warpAffine(image, _to_picture(window, size), (size, size), flags=flags)
-    return cv2.resize(warped, (_CROP_SIZE, _CROP_SIZE), interpolation=cv2.INTER_AREA)
+    def look(self, image: Image, window: Window) -> Pose:
+        """At whoever stands in the window's middle."""
+        marks, certainty, body, heatmaps, _ = self._estimator(image, window, black=0)
+        marks = marks.reshape(-1, 5)
+        chosen = [*_COCO_LANDMARKS, _CENTRE, _RIM]
+        shares = _refined(marks[chosen, :2] / self._estimator.size, heatmaps, chosen)
+        *joints, centre, rim = _in_picture(shares, window)
+        # Like HRNet's confidence, "presence" stays high for the far arm. "Visibility" falls to
+        # nearly 0 there, which no model trained on HRNet's keypoints has seen.
+        keypoints = np.column_stack([joints, expit(marks[_COCO_LANDMARKS, 4])])
+        return Pose(keypoints, body[..., 0], _framing(centre, rim), float(certainty[0]))
 
 
-def _uncrop(
-    likelihood: Float[np.ndarray, "side side 1"], window: Window, image: Image
-) -> UInt8[np.ndarray, "height width"]:
-    size = (image.shape[1], image.shape[0])
-    return (cv2.warpAffine(likelihood, _to_picture(window, _CROP_SIZE), size) > 0.5).view(np.uint8)
+def _in_picture(shares: Float[np.ndarray, "points 2"], window: Window) -> np.ndarray:
+    return (shares - 0.5) * window.side + (window.x, window.y)
 
 
-def _import_mediapipe() -> Any:
-    try:
-        import mediapipe
-    except (ImportError, OSError) as error:
-        raise GaitjaxError(
-            f"MediaPipe does not load ({error}). In gaitjax's folder: pip install '.[video]'. "
-            "On Linux it also needs libGL (apt-get install libgl1 libglib2.0-0)."
-        ) from error
-    return mediapipe
+def _framing(centre: Float[np.ndarray, " 2"], rim: Float[np.ndarray, " 2"]) -> Window:
+    return Window(centre[0], centre[1], max(2 * _MARGIN * float(np.hypot(*(rim - centre))), 1))
+
+
+def _refined(
+    shares: Float[np.ndarray, "points 2"],
+    heatmaps: Float[np.ndarray, "side side all_points"],
+    chosen: list[int],
+) -> Float[np.ndarray, "points 2"]:
+    """Moves each point to the centre of its heatmap nearby, if that has a clear peak."""
+    side, steps = len(heatmaps), np.arange(-_HEATMAP_REACH, _HEATMAP_REACH + 1)
+    cells = np.floor(shares * side).astype(int)
+    columns, rows = cells[:, 0, None, None] + steps, cells[:, 1, None, None] + steps[:, None]
+    inside = (np.minimum(rows, columns) >= 0) & (np.maximum(rows, columns) < side)
+    maps = np.array(chosen)[:, None, None]
+    heat = inside * expit(heatmaps[rows.clip(0, side - 1), columns.clip(0, side - 1), maps])
+    sums = np.stack([(heat * places).sum((1, 2)) for places in (columns, rows)], 1)
+    centres = sums / (side * np.maximum(heat.sum((1, 2)), 1e-9)[:, None])
+    return np.where((heat.max((1, 2)) >= 0.5)[:, None], centres, shares)
 
 
 @contextlib.contextmanager
 def _native_log_dropped() -> Iterator[None]:
-    """MediaPipe's C++ writes notes to the process's standard error, and has no switch for it."""
+    """LiteRT's C++ writes notes to the process's standard error, and has no switch for it."""
     sys.stderr.flush()
     original = os.dup(2)
     try:

@@ -1,117 +1,168 @@
-"""The default back end. MediaPipe misses small people, so it is shown a crop around each.
+"""The default back end: MediaPipe's pose model, shown a crop around each person.
 
-The crops come from where people just were, from what moves before a steady camera, and from a
-search that sweeps the picture a window at a time.
+A person is followed from frame to frame. New people are looked for in key frames, where something
+moves and in a sweep of the picture, and are then followed back to where they came in.
 """
 
 import itertools
 import math
+from collections import deque
 from collections.abc import Iterator
+from typing import NamedTuple
 
+import cv2
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
-from gaitjax.data.skeleton import JOINTS
-from gaitjax.data.walk import Camera
-from gaitjax.vision.background import Background
-from gaitjax.vision.clips import Clip, Image
-from gaitjax.vision.landmarker import Landmarker, Sighting, Window
+from gaitjax.passes import whole_bodies
+from gaitjax.vision.landmarker import Landmarker, Pose
+from gaitjax.vision.scene import View
+from gaitjax.vision.sightings import Seen, Sighting, Window
 
-_MARGIN = 1.6  # a window's side, in body heights
-_PATIENCE = 0.3  # seconds for which a lost person's window is tried again
-_STEADY_SEARCH_RATE = 3  # windows per second of video
-_MOVING_SEARCH_RATE = 50
-_MOST_BLOBS = 12
-_JOINTS_OUTSIDE = 2  # more than the feet beyond the picture's edge, and the pose is a guess
+_CERTAIN = 0.5
+_HINDSIGHT = 1.0  # seconds for which a new person is followed back
+_MOST_PEOPLE = 8
+_MOST_GUESSES = 2  # moving regions that are tried in one key frame
+_SHORTEST_BODY = 0.08  # of the picture's height
+_WINDOW_PER_HEIGHT = 1.35
+# In body heights: how much of a body may lie along the picture's edge, as a sole or a hand does.
+_GRAZING = 0.14
+
+
+class _Followed(NamedTuple):
+    sighting: Sighting
+    own: Window
+    is_leaving: bool
 
 
 class MediaPipeBackend:
-    def __init__(self, *, masks: bool = False) -> None:
-        self._landmarker = Landmarker(masks=masks)
+    def __init__(self) -> None:
+        self._landmarker = Landmarker()
 
-    def poses(self, clip: Clip) -> Iterator[tuple[int, Float[np.ndarray, "people 17 3"]]]:
-        for number, people in self.sightings(clip, Background(clip)):
-            yield number, np.reshape([one.keypoints for one in people], (-1, len(JOINTS), 3))
+    def sightings(self, views: Iterator[View], fps: float) -> Iterator[Seen]:
+        recent: deque[tuple[View, list[_Followed]]] = deque()
+        sweep: Iterator[Window] | None = None
+        at_last_key: list[_Followed] = []
+        for view in views:
+            sweep = sweep or itertools.cycle(_search_windows(*view.image.shape[:2]))
+            people: list[_Followed] = []
+            if recent and view.image is recent[-1][0].image:
+                people += recent[-1][1]
+            elif recent:
+                for person in recent[-1][1]:
+                    if not person.is_leaving:
+                        self._add(view, _moved(person.own, recent[-1][0], view), people)
+            if view.moving is not None:
+                guesses = _moving_windows(view, people + at_last_key)
+                guesses += self._landmarker.search(view.image, next(sweep))
+                for window in guesses:
+                    if found := self._add(view, window, people, is_guess=True):
+                        self._follow_back(found, view, recent)
+                at_last_key = people
+            recent.append((view, people))
+            while view.number - recent[0][0].number > _HINDSIGHT * fps:
+                yield _seen(*recent.popleft())
+        yield from itertools.starmap(_seen, recent)
 
-    def sightings(self, clip: Clip, background: Background) -> Iterator[tuple[int, list[Sighting]]]:
-        camera = clip.camera
-        sweep = itertools.cycle(_search_windows(camera))
-        rate = (_STEADY_SEARCH_RATE if background.is_steady else _MOVING_SEARCH_RATE) / camera.fps
-        recent: list[tuple[int, Window]] = []
-        for index, (number, image) in enumerate(clip.frames()):
-            windows = [window for _, window in recent]
-            if background.is_steady:
-                moving = [_around(blob.box) for blob in background.blobs(image)]
-                windows += sorted(moving, key=lambda window: -window.side)[:_MOST_BLOBS]
-            searches = math.ceil((index + 1) * rate) - math.ceil(index * rate)
-            people = self._people(image, windows, list(itertools.islice(sweep, searches)))
-            people = [one for one in people if _in_picture(one, camera)]
-            yield number, people
+    def _follow_back(
+        self, person: _Followed, later: View, recent: deque[tuple[View, list[_Followed]]]
+    ) -> None:
+        for view, people in reversed(recent):
+            found = self._add(view, _moved(person.own, later, view), people)
+            if not found or found.is_leaving:
+                return
+            person, later = found, view
 
-            current = [_around(one.keypoints[:, :2]) for one in people]
-            recent = [(number, window) for window in current] + [
-                (seen, window)
-                for seen, window in recent
-                if number - seen < _PATIENCE * camera.fps and not _among(window, current)
-            ]
+    def _add(
+        self, view: View, window: Window, people: list[_Followed], is_guess: bool = False
+    ) -> _Followed | None:
+        """Adds whoever the window shows, unless they are among the people already."""
 
-    def close(self) -> None:
-        self._landmarker.close()
+        def is_known(window: Window) -> bool:
+            return any(_alike(window, person.own) for person in people)
 
-    def _people(
-        self, image: Image, windows: list[Window], searched: list[Window]
-    ) -> list[Sighting]:
-        """Whoever a window shows off-centre or at the wrong size gets a window of their own."""
-        people: list[Sighting] = []
-        taken: list[Window] = []
-        for window in windows + searched:
-            if window not in searched and _among(window, taken):
-                continue
-            for sighting in self._landmarker.look(image, window):
-                own = _around(sighting.keypoints[:, :2])
-                if _among(own, taken):
-                    continue
-                views = [sighting] if _alike(own, window) else self._landmarker.look(image, own)
-                for view in views:
-                    found = _around(view.keypoints[:, :2])
-                    if _alike(found, own) and not _among(found, taken):
-                        people.append(view)
-                        taken.append(found)
-                        break
-        return people
-
-
-def _around(points: Float[np.ndarray, "points 2"]) -> Window:
-    x, y = (points.min(0) + points.max(0)) / 2
-    return Window(x, y, _MARGIN * max(np.ptp(points, axis=0).max(), 1))
+        if len(people) >= _MOST_PEOPLE or (is_guess and is_known(window)):
+            return None
+        for _ in range(3):
+            pose = self._landmarker.look(view.image, window)
+            if pose.certainty < _CERTAIN or is_known(pose.own):
+                return None
+            if _alike(pose.own, window, 0.6 if is_guess else 1):
+                people.append(_judged(pose, window, view))
+                return people[-1]
+            window = pose.own
+        return None
 
 
-def _alike(a: Window, b: Window) -> bool:
+def _seen(view: View, people: list[_Followed]) -> Seen:
+    return view, [person.sighting for person in people]
+
+
+def _judged(pose: Pose, window: Window, view: View) -> _Followed:
+    height, width = view.image.shape[:2]
+    size = pose.own.side / _WINDOW_PER_HEIGHT
+    # The network folds legs that it cannot see into the picture, so the joints do not tell all.
+    to_body = np.linalg.inv(window.to_picture(len(pose.body)))
+    near_edges = np.array([[1, width - 2], [1, height - 2], [1, 1]])
+    columns, rows, _ = np.rint(to_body @ near_edges).astype(int)
+    lines = [pose.body[:, x] for x in columns if 0 <= x < len(pose.body)]
+    lines += [pose.body[y] for y in rows if 0 <= y < len(pose.body)]
+    touching = max((np.mean(line > 0) * window.side / size for line in lines), default=0)
+    is_whole = touching < _GRAZING and whole_bodies(pose.keypoints[None], (width, height))[0]
+    is_leaving = not 0.05 * size < pose.own.x < width - 0.05 * size
+    sighting = Sighting(pose.keypoints, bool(is_whole), window, pose.body)
+    return _Followed(sighting, pose.own, is_leaving)
+
+
+def _moved(window: Window, source: View, target: View) -> Window:
+    """With the camera."""
+    x, y, _ = np.linalg.solve(target.to_scene, source.to_scene @ (window.x, window.y, 1))
+    return Window(x, y, window.side)
+
+
+def _alike(a: Window, b: Window, tolerance: float = 1) -> bool:
     """Whether both frame the same person."""
-    near = math.hypot(a.x - b.x, a.y - b.y) < 0.12 * max(a.side, b.side)
-    return near and 2 / 3 < a.side / b.side < 3 / 2
+    near = math.hypot(a.x - b.x, a.y - b.y) < tolerance * 0.1 * max(a.side, b.side)
+    return near and abs(math.log(a.side / b.side)) < tolerance * 0.3
 
 
-def _among(window: Window, others: list[Window]) -> bool:
-    return any(_alike(window, other) for other in others)
+def _moving_windows(view: View, known: list[_Followed]) -> list[Window]:
+    """Around the tallest regions that move, away from the known people and the picture's sides."""
+    assert view.moving is not None
+    moving, step = view.moving.copy(), len(view.image) / len(view.moving)
+    for x, y, side in (np.divide(person.own, step) for person in known):
+        left, top, right, bottom = (
+            np.rint([x - side / 4, y - side / 2, x + side / 4, y + side / 2]).clip(0).astype(int)
+        )
+        moving[top:bottom, left:right] = False
+    windows = [
+        Window(step * (x + width / 2), step * (y + height / 2), _WINDOW_PER_HEIGHT * step * height)
+        for x, y, width, height in _regions(moving)
+        if height >= max(_SHORTEST_BODY * len(moving), 0.6 * width)
+        and 0.15 * height < x + width / 2 < moving.shape[1] - 0.15 * height
+    ]
+    return sorted(windows, key=lambda window: -window.side)[:_MOST_GUESSES]
 
 
-def _in_picture(person: Sighting, camera: Camera) -> bool:
-    joints = person.keypoints[:, :2]
-    outside = ((joints < 0) | (joints > (camera.width, camera.height))).any(1)
-    return bool(outside.sum() <= _JOINTS_OUTSIDE)
+def _regions(moving: Bool[np.ndarray, "rows columns"]) -> Iterator[tuple[int, ...]]:
+    # Only a body's outline changes, and clothes that match the wall cut that into pieces.
+    reach = max(round(np.sqrt(moving.size) / 30), 1)
+    joined = cv2.dilate(moving.view(np.uint8), np.ones((2 * reach + 1, reach + 1), np.uint8))
+    count, labels, boxes, _ = cv2.connectedComponentsWithStats(joined)
+    for label in range(1, count):
+        if boxes[label, cv2.CC_STAT_HEIGHT] > 3 * reach:
+            yield tuple(cv2.boundingRect((moving & (labels == label)).view(np.uint8)))
 
 
-def _search_windows(camera: Camera) -> list[Window]:
-    """Squares that overlap by half, at the picture's full height and at half of it."""
+def _search_windows(height: int, width: int) -> list[Window]:
+    """Squares that overlap by half: each of the picture's full height, then one of half of it."""
 
     def centres(length: int, side: float) -> Float[np.ndarray, " windows"]:
         count = math.ceil(2 * max(length - side, 0) / side) + 1
         return length / 2 + (np.arange(count) - (count - 1) / 2) * side / 2
 
-    return [
-        Window(x, y, side)
-        for side in (camera.height, camera.height / 2)
-        for y in centres(camera.height, side)
-        for x in centres(camera.width, side)
-    ]
+    large, small = (
+        [Window(x, y, side) for y in centres(height, side) for x in centres(width, side)]
+        for side in (height, height / 2)
+    )
+    return [window for pair in zip(itertools.cycle(large), small) for window in pair]

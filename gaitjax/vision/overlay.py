@@ -1,51 +1,77 @@
-"""A copy of a clip with its skeletons drawn in, one colour per walker."""
+"""A copy of a clip with its walkers' skeletons and names drawn in, as H.264."""
 
 from collections import defaultdict
 from collections.abc import Sequence
+from fractions import Fraction
 from pathlib import Path
 
+import av
 import cv2
 import numpy as np
+from PIL import Image, ImageDraw, ImageFont
 
+from gaitjax.data.names import walker_of
 from gaitjax.data.skeleton import EDGES
 from gaitjax.data.walk import PoseWalk
-from gaitjax.errors import GaitjaxError
-from gaitjax.vision.clips import Clip, find_clip, open_clip
+from gaitjax.io.storage import atomic_write, check_replaceable, mark_of
+from gaitjax.vision.clips import Clip
 
-OVERLAY_SUFFIX = ".overlay.mp4"
 _COLOURS = ((255, 160, 0), (0, 190, 255), (255, 60, 190), (255, 255, 80), (150, 110, 255))
 
 
-def write_overlay(path: Path, clip: Clip, walks: Sequence[PoseWalk]) -> None:
-    skeletons = defaultdict(list)
-    for walker, walk in enumerate(walks):
+def write_overlay(
+    path: Path, clip: Clip, walks: Sequence[PoseWalk], labels: Sequence[str], command: str
+) -> None:
+    """One colour per walker, and each walk's label above their head."""
+    check_replaceable(path, command)
+    walkers = list(dict.fromkeys(walker_of(walk.name) for walk in walks))
+    shown = defaultdict(list)
+    for walk, label in zip(walks, labels, strict=True):
+        colour = _COLOURS[walkers.index(walker_of(walk.name)) % len(_COLOURS)]
         for number, joints in zip(walk.frames, walk.keypoints, strict=True):
-            skeletons[number].append((walker, np.rint(joints[:, :2]).astype(np.int32)))
-    width, height, fps = clip.camera
-    thickness = max(height // 240, 1)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.absolute().with_name(f".{path.name}")
-    codec = cv2.VideoWriter.fourcc(*"mp4v")
-    writer = cv2.VideoWriter(str(draft), cv2.CAP_FFMPEG, codec, round(fps, 2), (width, height))
-    try:
+            shown[number].append(
+                (np.rint(joints[:, :2] * clip.scale).astype(np.int32), label, colour)
+            )
+    # Browsers play only even sizes.
+    width, height = (max(round(side * clip.scale) // 2 * 2, 2) for side in clip.camera[:2])
+    font, rate = _font(max(height // 18, 10)), Fraction(clip.camera.fps).limit_denominator(1001)
+    with atomic_write(path) as file, av.open(file, "w", format="mp4") as video:
+        video.metadata["comment"] = mark_of(command).decode()
+        stream = video.add_stream("libx264", rate, {"preset": "veryfast"})
+        encoder = stream.codec_context
+        encoder.width, encoder.height, encoder.pix_fmt = width, height, "yuv420p"
+        first = None
         for number, image in clip.frames():
-            for walker, joints in skeletons.get(number, ()):
-                colour = _COLOURS[walker % len(_COLOURS)]
-                cv2.polylines(image, list(joints[np.array(EDGES)]), False, colour, thickness)
-                if len(walks) > 1:
-                    place = (joints[0] - (0, 12 * thickness)).tolist()
-                    font = cv2.FONT_HERSHEY_SIMPLEX
-                    cv2.putText(
-                        image, str(walker + 1), place, font, thickness / 2, colour, thickness
-                    )
-            writer.write(cv2.cvtColor(image, cv2.COLOR_RGB2BGR))
-        writer.release()
-        # OpenCV does not report a failed write, but an MP4 that is not whole does not open.
-        try:
-            open_clip(find_clip(draft))
-        except GaitjaxError:
-            raise OSError(f"{path} could not be written. Is the disk full?") from None
-        draft.replace(path)
-    finally:
-        writer.release()
-        draft.unlink(missing_ok=True)
+            picture = _drawn(image[:height, :width].copy(), shown.get(number, []), font)
+            frame = av.VideoFrame.from_ndarray(picture, "rgb24")
+            first = number if first is None else first
+            frame.pts, frame.time_base = number - first, 1 / rate
+            video.mux(stream.encode(frame))
+        video.mux(stream.encode())
+
+
+def _font(size: int) -> ImageFont.FreeTypeFont:
+    """Matplotlib's has the letters of most people's names, and OpenCV's only ASCII."""
+    import matplotlib
+
+    return ImageFont.truetype(Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf"), size)
+
+
+def _drawn(
+    image: np.ndarray,
+    people: list[tuple[np.ndarray, str, tuple[int, int, int]]],
+    font: ImageFont.FreeTypeFont,
+) -> np.ndarray:
+    for joints, label, colour in people:
+        cv2.polylines(
+            image, list(joints[np.array(EDGES)]), False, colour, max(len(image) // 240, 1)
+        )
+        if label:
+            picture, half = Image.fromarray(image), font.getlength(label) / 2
+            x = max(min(joints[0, 0], image.shape[1] - half), half)
+            y = max(joints[:, 1].min() - 0.15 * np.ptp(joints[:, 1]), font.size)
+            ImageDraw.Draw(picture).text(
+                (x, y), label, colour, font, "ms", stroke_width=1, stroke_fill="black"
+            )
+            image = np.array(picture)
+    return image

@@ -12,9 +12,10 @@ from jaxtyping import Float, Shaped
 from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
+from gaitjax.data.camera import Camera, stated_camera
 from gaitjax.data.walk import Skipped, Walk
 from gaitjax.errors import GaitjaxError
-from gaitjax.inputs import read_in_turn
+from gaitjax.inputs import WalkStream
 from gaitjax.io.recordings import Inputs, as_paths
 from gaitjax.io.storage import atomic_write, check_replaceable, mark_of, write_arrays
 from gaitjax.modalities.base import Reading
@@ -31,24 +32,20 @@ class Embeddings(NamedTuple):
     skipped: list[Skipped]
 
 
-def _read(
-    model: Model, inputs: Inputs, backend: str, skipped: list[Skipped]
-) -> Iterator[list[Walk]]:
-    """The walks, in blocks that fit in memory. What gives none is added to `skipped`."""
-    block, size, any_walk = list[Walk](), 0, False
-    for walks, failed in read_in_turn(as_paths(inputs), model.kind, Reading(backend=backend)):
-        block += walks
-        skipped += failed
-        size, any_walk = size + sum(walk.values.nbytes for walk in walks), any_walk or bool(walks)
+def _in_blocks(walks: WalkStream) -> Iterator[list[Walk]]:
+    """Blocks that fit in memory."""
+    block, size = list[Walk](), 0
+    for walk in walks:
         if size > _BLOCK_BYTES:
             yield block
             block, size = [], 0
-    if not any_walk:
-        raise GaitjaxError("\n".join(map(str, skipped[:10])) or "The inputs hold no walk.")
-    for entry in skipped:
+        block.append(walk)
+        size += walk.values.nbytes
+    if not block:
+        raise GaitjaxError("\n".join(map(str, walks.skipped[:10])) or "The inputs hold no walk.")
+    for entry in walks.skipped:
         logger.warning("Skipped %s", entry)
-    if block:
-        yield block
+    yield block
 
 
 def embed(
@@ -59,18 +56,21 @@ def embed(
     overrides: Mapping[str, Any] | None = None,
     config: ConfigSource | None = None,
     backend: str = "mediapipe",
+    camera: Camera | str | None = None,
 ) -> Embeddings:
-    """One vector per walk, also written to the .npz file `out` if that is given."""
+    """One vector per walk, also written to the .npz file `out` if that is given.
+
+    `camera` filmed the files that do not say, as in "1920x1080@30".
+    """
     if out is not None and Path(out).suffix.lower() != ".npz":
         raise GaitjaxError(f"Embeddings are written as .npz, so {out} needs that ending.")
     if out is not None:
         check_replaceable(Path(out).expanduser(), "embed")
     loaded = load_model(model, config=config, overrides=overrides)
-    names, embeddings, skipped = list[str](), [], list[Skipped]()
-    for walks in _read(loaded, inputs, backend, skipped):
-        names += [walk.name for walk in walks]
-        embeddings.append(loaded.embed(walks))
-    result = Embeddings(np.array(names), np.concatenate(embeddings), skipped)
+    reading = Reading(backend=backend, camera=stated_camera(camera))
+    walks = WalkStream(as_paths(inputs), loaded.kind, reading, loaded.camera)
+    embeddings = np.concatenate([*map(loaded.embed, _in_blocks(walks))])
+    result = Embeddings(np.array(walks.names), embeddings, walks.skipped)
     if out is not None:
         arrays = {"name": result.name, "embedding": result.embedding}
         write_arrays(Path(out).expanduser(), arrays, command="embed")
@@ -87,11 +87,12 @@ def transform(model: str | Path | Model, inputs: Inputs, out: str | Path) -> lis
             path.is_file() and path.parent == folder.resolve()
         ):
             raise GaitjaxError(f"{folder} holds the input {path.name}. Write to another folder.")
-    walks = [walk for block in _read(loaded, inputs, "mediapipe", []) for walk in block]
+    stream = WalkStream(as_paths(inputs), loaded.kind, Reading())
+    walks = [walk for block in _in_blocks(stream) for walk in block]
     written: list[Path] = []
     uses: Counter[str] = Counter()
-    for walk in walks:
-        stem = re.sub(r"[\\/:]", "_", walk.name).lstrip(".")
+    for name in stream.names:
+        stem = re.sub(r"[\\/:]", "_", name).lstrip(".")
         uses[stem.lower()] += 1
         repeat = f"~{uses[stem.lower()]}" if uses[stem.lower()] > 1 else ""
         written.append(folder / f"{stem}{repeat}.png")

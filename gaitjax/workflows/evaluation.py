@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from gaitjax.data.camera import check_lie_in
 from gaitjax.data.dataset import Dataset
 from gaitjax.datasets import load_dataset
 from gaitjax.errors import GaitjaxError
@@ -134,6 +135,7 @@ def score_model(
     if model.generates_images and model.matcher is None:
         _fit_matcher(model, dataset)
     test = dataset.select(protocol.is_test(dataset.labels))
+    _check_camera(model, test)
     outputs = model.outputs(test.arrays)
     results = score(model.match_on(outputs), test.labels, protocol)
     results["about"] = about(dataset, protocol) | {
@@ -152,6 +154,12 @@ def score_model(
             features |= {name: project(pixels) for name, project in controls.items()}
         results["controls"] = with_and_without_l2(features, test.labels, protocol)
     return results
+
+
+def _check_camera(model: Model, dataset: Dataset) -> None:
+    if model.camera and not dataset.camera:
+        some = dataset.arrays[:: 1 + len(dataset.arrays) // 100]
+        check_lie_in(f"The dataset {dataset.name}", np.concatenate(some), model.camera)
 
 
 def _caveats(model: Model, dataset: Dataset) -> list[str]:

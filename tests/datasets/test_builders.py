@@ -262,7 +262,7 @@ def test_real_videos_become_geis(shared, source):
     assert "bkgrd" in prepared.skipped[0].name
 
 
-@pytest.mark.extra("mediapipe")
+@pytest.mark.extra("ai_edge_litert")
 def test_real_video_frames_become_keypoints(shared, source, monkeypatch):
     monkeypatch.setenv("GAITJAX_POSE_MODEL", str(shared / "data/pose_landmarker_full.task"))
     video = cv2.VideoCapture(str(shared / "data/casia_b_videos/001-nm-01-090.avi"))

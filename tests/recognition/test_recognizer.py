@@ -1,6 +1,9 @@
 import json
 import stat
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -9,7 +12,7 @@ import pytest
 
 from gaitjax.cli import main
 from gaitjax.data.dataset import Dataset, Labels
-from gaitjax.data.walk import PoseWalk
+from gaitjax.data.walk import Footage, PoseWalk
 from gaitjax.errors import GaitjaxError
 from gaitjax.evaluation.protocols import Protocol, Selection
 from gaitjax.io.pose_csv import write_pose_csv
@@ -22,6 +25,7 @@ def ruler(fingerprint="ruler"):
     """A model whose embedding is the walker's height in pixels, so distances are known."""
     return SimpleNamespace(
         kind="keypoints",
+        camera=None,
         fingerprint=str(fingerprint),
         embed=lambda walks: np.array([[np.ptp(walk.keypoints[..., 1])] for walk in walks]),
         protocol_for=lambda dataset: Protocol("split", Selection(), {}, train=("0-59",)),
@@ -93,7 +97,7 @@ def test_writers_at_the_same_time_lose_nobody(office):
 def test_another_model_a_newer_format_and_other_files_are_refused(office, tmp_path):
     with pytest.raises(GaitjaxError, match="another model"):
         Recognizer("other", office.gallery).identify(walk(100))
-    write_arrays(office.gallery, read_arrays(office.gallery) | {"gallery_format": 2})
+    write_arrays(office.gallery, read_arrays(office.gallery) | {"gallery_format": 3})
     with pytest.raises(GaitjaxError, match="Upgrade gaitjax"):
         office.identify(walk(100))
     office.gallery.write_text("my thesis")
@@ -116,7 +120,8 @@ def test_a_gallery_of_format_1_still_opens():
     gallery = read_gallery(Path(__file__).parents[1] / "fixtures" / "format1" / "gallery.npz")
     assert gallery.people == {"Ann": 2, "Zoë": 1}
     assert [entry.embedding.item() for entry in gallery.entries] == [100, 104, 130]
-    assert gallery.calibration.threshold([2, 1]) == (4, 0.2)
+    assert gallery.calibration.threshold([2, 1]) == (4, None)
+    assert (gallery.calibration.target_rate, gallery.front_end) == (0.2, "")
 
 
 def test_a_calibration_uses_neither_test_nor_training_subjects(office, caplog):
@@ -141,26 +146,72 @@ def test_a_calibration_uses_neither_test_nor_training_subjects(office, caplog):
         office.calibrate(dataset.select(np.arange(80) >= 59))
 
 
+def test_no_rate_is_stated_for_training_subjects_or_another_source(office):
+    people, ones = np.arange(20).astype(str), np.ones(20, int)
+    labels = Labels(people, people, np.full(20, "nm"), ones, ones, 10 * ones, people)
+    arrays = [walk(60 + 3 * n).keypoints for n in range(20)]
+    assert office.calibrate(Dataset("a", "custom", "keypoints", "", labels, arrays), 0.2) == (
+        3,
+        None,
+    )
+    (found,) = Recognizer("ruler", office.gallery).identify(walk(101)).to_json()
+    assert (found["person"], found["false_accept_rate"]) == ("Ann", None)
+    assert "trained on the calibration's people" in found["note"]
+
+    office.calibrate({str(n): walk(60 + 3 * n) for n in range(40)}, 0.2)
+    assert office.identify(walk(101)).threshold == (6, 0.2)
+    filmed = office.identify(replace(walk(101), footage=Footage("mediapipe")))
+    assert filmed.threshold == (6, None)
+    assert "another source" in filmed.note and "made in the same way" in filmed.note
+
+
+def test_a_video_takes_the_gallerys_front_end_and_another_is_refused(office, tmp_path, monkeypatch):
+    def found(path, backend, fps):
+        return [replace(walk(150), footage=Footage(backend))]
+
+    monkeypatch.setattr("gaitjax.vision.video_keypoints", found)
+    (clip := tmp_path / "a.mp4").touch()
+    Recognizer("ruler", office.gallery, backend="hrnet_w32").enroll("Cy", clip)
+    assert read_gallery(office.gallery).entries[-1].front_end == "hrnet_w32"
+    assert office.identify(clip).walks[0].person == "Cy"
+    for attempt in (office.identify, lambda walk: office.enroll("Di", walk)):
+        with pytest.raises(GaitjaxError, match=r"made with mediapipe.* with hrnet_w32"):
+            attempt(replace(walk(90), footage=Footage("mediapipe")))
+
+
+def test_one_walkers_passes_are_enrolled_together(office):
+    passes = [walk(80, "hall-walker1-pass1"), walk(81, "hall-walker1-pass2")]
+    both = [*passes, walk(90, "hall-walker2")]
+    assert len(office.enroll("Bob", both, only=["hall-walker1"]).added) == 2
+    assert len(office.enroll("Cy", [walk(60, "a-pass1"), walk(61, "a-pass2")]).added) == 2
+
+
+def test_forgetting_does_not_wait_for_jax(office):
+    code = "import sys, gaitjax; gaitjax.forget(sys.argv[1], 'Ann'); print('jax' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code, office.gallery]).strip() == b"False"
+    assert office.people == {"Zoë": 1}
+
+
 def test_the_commands(office, tmp_path, capsys):
     def run(command, *arguments):
         status = main([command, "ruler", f"--gallery={office.gallery}", *map(str, arguments)])
         return status, *capsys.readouterr()
 
     def saved(height):
-        write_pose_csv(tmp_path / f"{height}.csv", [walk(height, f"h{height}")])
+        write_pose_csv(tmp_path / f"{height}.csv", [walk(height, f"{height:03d}-nm-01-090")])
         return tmp_path / f"{height}.csv"
 
     (empty := tmp_path / "empty.csv").touch()
     status, out, err = run("enroll", "--person=Bob", saved(70), empty)
-    assert (status, out) == (0, "h70: enrolled as Bob\n")
+    assert (status, out) == (0, "070-nm-01-090: enrolled as Bob\n")
     assert "empty.csv is empty" in err
     crowd = map(saved, range(10, 250, 8))
     assert "distance of 8.000" in run("calibrate", "--false-accept-rate=0.1", "--people", *crowd)[1]
     bob, stranger = json.loads(run("identify", saved(71), saved(180), "--json")[1])
-    assert (bob["name"], bob["person"], stranger["person"]) == ("h71", "Bob", None)
+    assert (bob["name"], bob["person"], stranger["person"]) == ("071-nm-01-090", "Bob", None)
     assert bob["matches"][:2] == [
         {"person": "Bob", "distance": 1},
         {"person": "Ann", "distance": 29},
     ]
     assert run("forget", "--person=Bob")[0] == 0
-    assert run("identify", saved(71))[1].startswith("h71: unknown\n  1. 29.000  Ann")
+    assert run("identify", saved(71))[1].startswith("071-nm-01-090: unknown\n  1. 29.000  Ann")

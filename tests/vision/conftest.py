@@ -1,36 +1,56 @@
 """Small drawn clips, and a back end that finds their figures without a network."""
 
+from fractions import Fraction
+
+import av
 import cv2
 import numpy as np
 import pytest
 
-from gaitjax.vision import extract
+from gaitjax.data.synthetic import keypoint_walk
+from gaitjax.vision import front_end
+from gaitjax.vision.sightings import Sighting, Window
 
 
 class BrightFigures:
-    """Spreads 17 joints from the top left to the bottom right of whatever is bright."""
+    """Hangs a walking skeleton by its nose from the top left of whatever is bright."""
 
     def __init__(self):
-        self.clips = []
+        self.calls = 0
+        poses = keypoint_walk(1, "nm", 1, 90).keypoints
+        self._poses = (poses - poses[:, :1] * (1, 1, 0)) * (0.4, 0.4, 1)
 
-    def poses(self, clip):
-        self.clips.append(clip.name)
-        for number, image in clip.frames():
-            x, y, width, height = cv2.boundingRect((image[..., 0] > 128).view(np.uint8))
-            joints = np.linspace((x, y, 1), (x + width, y + height, 1), 17)
-            yield number, joints[None][: int(height > 0)]
+    def sightings(self, views, fps):
+        self.calls += 1
+        for view in views:
+            bright = view.image[..., 0] > 128
+            x, y, _, height = cv2.boundingRect(bright.view(np.uint8))
+            pose = self._poses[round(view.number * 25 / fps) % len(self._poses)]
+            side = max(bright.shape)
+            odds = np.pad(bright, [(0, side - n) for n in bright.shape]) * np.float32(20) - 10
+            window = Window(side / 2, side / 2, side)
+            yield (
+                view,
+                [Sighting(pose + np.array([x, y, 0]), True, window, odds)][: int(height > 0)],
+            )
 
-    def close(self):
-        pass
 
-
-def write_video(path, images, fps=25):
+def write_video(path, images, fps=25, codec="mpeg4", times=None, prepare=None, **options):
+    """`times` are in milliseconds. `prepare` gets the stream before its first frame."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    writer, codec = None, cv2.VideoWriter.fourcc(*"mp4v")
-    for image in images:
-        writer = writer or cv2.VideoWriter(str(path), codec, fps, image.shape[1::-1])
-        writer.write(cv2.cvtColor(image, cv2.COLOR_RGB2BGR))
-    writer.release()
+    tick = Fraction(1, fps if times is None else 1000)
+    with av.open(path, "w") as video:
+        stream = video.add_stream(codec, fps, {"b": "4M", **options})
+        encoder = stream.codec_context
+        encoder.time_base, encoder.thread_count = tick, 1
+        for index, image in enumerate(images):
+            if not index:
+                encoder.height, encoder.width = image.shape[:2]
+                prepare and prepare(stream)
+            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(image), "rgb24")
+            frame.pts, frame.time_base = index if times is None else int(times[index]), tick
+            video.mux(stream.encode(frame))
+        video.mux(stream.encode())
     return path
 
 
@@ -57,5 +77,5 @@ def drawn():
 @pytest.fixture
 def figures(monkeypatch):
     backend = BrightFigures()
-    monkeypatch.setattr(extract, "open_backend", lambda name: backend)
+    monkeypatch.setattr(front_end, "open_backend", lambda name: backend)
     return backend

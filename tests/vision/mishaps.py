@@ -25,12 +25,12 @@ ROUNDS = 20
 
 
 def extraction(folder):
-    from gaitjax.vision import extract
+    from gaitjax.vision import extract, front_end
 
     drawing = SimpleNamespace(**runpy.run_path(str(Path(__file__).with_name("conftest.py"))))
-    extract.open_backend = lambda name: drawing.BrightFigures()
+    front_end.open_backend = lambda name: drawing.BrightFigures()
     clips = [
-        drawing.write_video(folder / f"{top}.avi", drawing.drawn_frames(8, top))
+        drawing.write_video(folder / f"{top}.avi", drawing.drawn_frames(8, top), fps=10)
         for top in (5, 15, 25)
     ]
     out = folder / "work" / "walks.csv"

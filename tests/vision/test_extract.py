@@ -1,5 +1,7 @@
+import json
 import shutil
 
+import av
 import cv2
 import numpy as np
 import pytest
@@ -21,11 +23,12 @@ def tops(path):
 
 def test_the_csv_has_the_clips_own_pixels_and_its_camera_is_noted(tmp_path, video, drawn):
     out = tmp_path / "new" / "walks.csv"
-    extract([video(tmp_path / "a.avi", drawn(), fps=50)], out)
+    extract([video(tmp_path / "a.avi", drawn(50), fps=50)], out)
     (walk,), _ = read_walks([out], "keypoints")
     assert out.read_text().startswith("image_name,nose_x,nose_y,nose_conf,left_eye_x")
     assert (walk.name, walk.camera) == ("a", Camera(128, 96, 50))
-    np.testing.assert_allclose(walk.keypoints[:, 0, 0], 2 * np.arange(30), atol=1)
+    np.testing.assert_allclose(walk.keypoints[:, 0, 0], 2 * np.arange(50), atol=1)
+    assert walk.front_end == "mediapipe"
 
 
 def test_bad_files_do_not_stop_the_batch(tmp_path, video, drawn):
@@ -54,9 +57,9 @@ def test_only_new_and_changed_clips_are_done_again(tmp_path, video, drawn, figur
     extract([clips], out)
     video(clips / "a.avi", drawn(top=30))
     video(clips / "c.avi", drawn(top=20))
-    figures.clips.clear()
+    figures.calls = 0
     assert extract([clips], out).resumed == 1
-    assert sorted(figures.clips) == ["a", "c"]
+    assert figures.calls == 2
     assert tops(out) == {"a": 30, "Zoë": 10, "c": 20}
     assert extract([shutil.move(clips, tmp_path / "moved")], out).resumed == 3
 
@@ -70,7 +73,7 @@ def test_clips_with_one_name_never_replace_each_other(tmp_path, video, drawn):
     extract([ann, bob, ann], out)
     assert "kept from earlier runs: 2" in extract([cy], out).summary()
     extract([cy, bob, ann], out)
-    assert tops(out) == {"walk": 10, "walk (bob)": 20, "walk (cy)": 30}
+    assert tops(out) == {"walk (ann)": 10, "walk (bob)": 20, "walk": 30}
 
 
 def test_other_files_and_other_writers_are_left_alone(tmp_path, video, drawn):
@@ -97,8 +100,32 @@ def test_an_overlay_shows_the_skeleton_and_is_no_input(tmp_path, drawn, figures)
     extract([tmp_path], tmp_path / "walks.csv")
     for _ in range(2):
         extract([tmp_path], tmp_path / "walks.csv", overlay=tmp_path)
-    assert figures.clips == ["walk"]
+    assert figures.calls == 1
     frames = [image for _, image in open_clip(find_clip(tmp_path / "walk.overlay.mp4")).frames()]
     assert len(frames) == 30
     green = frames[10][..., 1]
-    assert green[20:70, 20:30].max() > 110 > green[:, 50:].max()
+    assert green[20:70, 20:30].max() > 110 > green[:, 60:].max()
+    with av.open(tmp_path / "walk.overlay.mp4") as overlay:
+        assert overlay.streams.video[0].codec_context.name == "h264"
+    assert len(read_walks([tmp_path], "gei")[0]) == 1
+
+
+def test_somebody_elses_file_is_not_replaced_by_an_overlay(tmp_path, video, drawn):
+    theirs = video(tmp_path / "out/a.overlay.mp4", drawn(3))
+    before = theirs.read_bytes()
+    with pytest.raises(GaitjaxError, match="extract did not write it"):
+        extract([video(tmp_path / "a.avi", drawn())], tmp_path / "w.csv", overlay=theirs.parent)
+    assert theirs.read_bytes() == before
+
+
+def test_notes_of_format_1_open_and_their_clips_are_cut_into_passes(
+    tmp_path, video, drawn, figures
+):
+    clip, out = video(tmp_path / "a.avi", drawn(), fps=30), tmp_path / "w.csv"
+    extract([clip], out)
+    notes = {"camera": {"width": 128, "height": 96, "fps": 30}, "clip": "a", "source": str(clip)}
+    stored = {"format": 1, "walks": {"a": notes | {"digest": "0" * 64}}}
+    (tmp_path / "w.cameras.json").write_text(json.dumps(stored))
+    (walk,), _ = read_walks([out], "keypoints")
+    assert (walk.camera, walk.front_end) == ((128, 96, 30), "")
+    assert (extract([clip], out).resumed, figures.calls, list(tops(out))) == (0, 2, ["a"])

@@ -4,6 +4,7 @@ import numpy as np
 
 from gaitjax.vision.clips import find_clip, open_clip
 from gaitjax.vision.hrnet_backend import HRNetBackend
+from gaitjax.vision.scene import views
 
 
 def red_box_detector(images):
@@ -28,7 +29,12 @@ def top_left_estimator(crops):
 def test_joints_return_to_their_frame_and_place_across_batches(tmp_path, video, drawn):
     images = [*drawn(3, visible=False), *list(drawn(16))[3:]]
     clip = open_clip(find_clip(video(tmp_path / "walk.avi", [*images, images[0]])))
-    poses = dict(HRNetBackend(red_box_detector, top_left_estimator).poses(clip))
+    seen = HRNetBackend(red_box_detector, top_left_estimator).sightings(
+        views(clip.frames(), 25), 25
+    )
+    poses = {view.number: people for view, people in seen}
     assert [len(people) for people in poses.values()] == [0] * 3 + [1] * 13 + [0]
     for number in range(4, 17):
-        np.testing.assert_allclose(poses[number][0, 0, :2], (2 * (number - 1), 20), atol=1.5)
+        np.testing.assert_allclose(
+            poses[number][0].keypoints[0, :2], (2 * (number - 1), 20), atol=1.5
+        )

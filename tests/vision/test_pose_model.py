@@ -8,7 +8,7 @@ import pytest
 
 from gaitjax.errors import GaitjaxError
 from gaitjax.vision import pose_model
-from gaitjax.vision.keypoints import open_backend
+from gaitjax.vision.front_end import open_backend
 
 MODEL = b"stands for a model"
 SHA256 = hashlib.sha256(MODEL).hexdigest()
@@ -50,12 +50,12 @@ def test_each_missing_piece_is_named(tmp_path, monkeypatch):
         open_backend("hrnet_w32")
     with pytest.raises(GaitjaxError, match="Choose mediapipe, hrnet_w48, hrnet_w32"):
         open_backend("openpose")
-    monkeypatch.setitem(sys.modules, "mediapipe", None)
+    monkeypatch.setitem(sys.modules, "ai_edge_litert.interpreter", None)
     with pytest.raises(GaitjaxError, match=r"pip install '\.\[video\]'"):
         open_backend("mediapipe")
 
 
-@pytest.mark.extra("mediapipe")
+@pytest.mark.extra("ai_edge_litert")
 def test_a_file_that_is_no_pose_model(tmp_path, monkeypatch):
     monkeypatch.setenv("GAITJAX_POSE_MODEL", str(tmp_path / "pose.task"))
     with pytest.raises(GaitjaxError, match=r"pose\.task, which is not a file"):
