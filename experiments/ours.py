@@ -1,7 +1,15 @@
 """Experiments that are in neither paper."""
 
 from gaitjax.experiments import skeleton_paper
-from gaitjax.experiments.spec import Evaluation, Evaluations, Experiment, Means, Run
+from gaitjax.experiments.spec import (
+    Contrast,
+    Evaluation,
+    Evaluations,
+    Experiment,
+    Means,
+    Run,
+    verdicts,
+)
 
 _PLACES = {"input": "Input", "middle": "Bottleneck"}
 _NORMALISATIONS = (
@@ -58,7 +66,7 @@ _GROUPED = {
     "xbn": ("XBN", ("middle",)),
     "group": ("GroupNorm", ("down", "middle", "other")),
 }
-# A sixteenth of the batch is two people. As many steps of it are a sixteenth of the walks.
+# The small batch is two walks each of two people. It gets four times the steps.
 _BATCHES = {"usual": {}, "small": {"batch_size": 1 / 16, "steps": 4}}
 _XBN_RUNS = [
     Run(
@@ -74,6 +82,17 @@ _XBN_RUNS = [
     for batch, scaled in _BATCHES.items()
     for norm, (label, places) in _GROUPED.items()
 ]
+
+
+def _over_batch_norm(norm: str) -> list[Contrast]:
+    start = f"{_GROUPED[norm][0]} beats BatchNorm"
+    return [
+        Contrast(f"{start} at a usual batch", f"{norm}_usual", "batch_usual"),
+        Contrast(f"{start} at a very small batch", f"{norm}_small", "batch_small"),
+        Contrast(f"{start} on other data", f"{norm}_usual", "batch_usual", "casia_a"),
+    ]
+
+
 _SMALL_CNN = {"model.width": 8, "model.depth": 1, "batch_size": 64}
 XBN = Experiment(
     title="XBNBlock's own claim: small batches, and test data that shifts",
@@ -84,5 +103,9 @@ XBN = Experiment(
         "cpu": _SMALL_CNN | {"steps": 600},
         "full": {"batch_size": 64},
     },
-    tables=(),
+    tables=[
+        verdicts("Verdicts", *_over_batch_norm("xbn"), headlines=True),
+        verdicts("GroupNorm throughout", *_over_batch_norm("group")),
+        Evaluations("Cross-view rank-1", [run.name for run in _XBN_RUNS]),
+    ],
 )

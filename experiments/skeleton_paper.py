@@ -4,6 +4,7 @@ Extraction": its runs, and the figures that it publishes.
 
 from gaitjax.experiments.spec import (
     Claim,
+    Contrast,
     Costs,
     Evaluation,
     Experiment,
@@ -13,6 +14,7 @@ from gaitjax.experiments.spec import (
     Published,
     Quoted,
     Run,
+    verdicts,
 )
 
 SIZES: dict[str, Overrides] = {
@@ -139,12 +141,23 @@ EXPERIMENT = Experiment(
             [*TABLE_3],
             published=Published("casia_b", _PROTOCOLS, TABLE_3),
         ),
+        verdicts(
+            "Verdicts: one change a row",
+            Contrast("CSP helps", CSP, BASE),
+            Contrast("XBNBlock helps", BLOCK, CSP),
+            Contrast("Block 0 helps", XBN, BLOCK),
+            Contrast("Continuous frames beat discontinuous ones", BASE, GAPS),
+            Contrast("All three help on discontinuous frames", XBN_GAPS, GAPS),
+            headlines=True,
+        ),
         Means(
-            "Table 4: ablation", [*TABLE_4], published=Published("casia_b", _PROTOCOLS, _CROSS_VIEW)
+            "Table 4: ablation",
+            [BASE, CSP, BLOCK, XBN, XBN_GAPS, GAPS],
+            published=Published("casia_b", _PROTOCOLS, _CROSS_VIEW),
         ),
         _claim("Claim: CSP helps", CSP, BASE),
-        _claim("Claim: CSP with XBN helps", XBN, BASE),
-        _claim("Claim: CSP with XBN helps on discontinuous frames", XBN_GAPS, GAPS),
+        _claim("Claim: all three help", XBN, BASE),
+        _claim("Claim: all three help on discontinuous frames", XBN_GAPS, GAPS),
         Quoted("Table 5: other methods", TABLE_5, "Published on CASIA-B, cross-view, 74/50."),
         Costs("Table 6: time and size", (BASE, CSP, XBN, XBN_GAPS)),
         Quoted("Table 6 as published", TABLE_6, "On an RTX 2080 Ti; files with optimiser state."),

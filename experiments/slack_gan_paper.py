@@ -6,7 +6,9 @@ The text that we have lacks its tables' values, so no cell of them is given as p
 from typing import Any
 
 from gaitjax.experiments.spec import (
+    NO_GAN,
     Claim,
+    Contrast,
     Controls,
     Experiment,
     Matrices,
@@ -14,6 +16,7 @@ from gaitjax.experiments.spec import (
     PerView,
     Published,
     Run,
+    verdicts,
 )
 
 
@@ -27,6 +30,7 @@ SIZES = {
     "cpu": _sized(16, 1000, 16),
     "full": {},
 }
+_ONE_CYCLE = "GEIs of one cycle are prepared with --one-cycle --name=casia_b_one_cycle."
 _HEADLINE = Published("casia_b", ["62/62"], {"slack_gan": {"nm": (None, 98.32)}})
 
 EXPERIMENT = Experiment(
@@ -43,7 +47,44 @@ EXPERIMENT = Experiment(
     ),
     sizes=SIZES,
     tables=(
-        Means("Rank-1", ("gaitgan", "slack_gan", "slack_only", "decay_only"), published=_HEADLINE),
+        verdicts(
+            "Verdicts",
+            Contrast("Slack-GAN beats GaitGAN", "slack_gan", "gaitgan"),
+            Contrast("The same, on GEIs of one cycle", "slack_gan_cycle", "gaitgan_cycle"),
+            Contrast("The slack factor helps by itself", "slack_only", "gaitgan"),
+            Contrast("Slack-GAN beats no GAN", "slack_gan", NO_GAN),
+            Contrast("The same, on GEIs of one cycle", "slack_gan_cycle", NO_GAN),
+            headlines=True,
+        ),
+        verdicts(
+            "Further verdicts",
+            Contrast("The decaying rate adds to the slack factor", "slack_gan", "slack_only"),
+            Contrast(
+                "Slack-GAN beats GaitGAN in an identical view",
+                "slack_gan",
+                "gaitgan",
+                rate="same_view",
+            ),
+            Contrast(
+                "The same, on GEIs of one cycle",
+                "slack_gan_cycle",
+                "gaitgan_cycle",
+                rate="same_view",
+            ),
+        ),
+        Means(
+            "Rank-1",
+            (
+                "gaitgan",
+                "slack_gan",
+                "slack_only",
+                "decay_only",
+                "gaitgan_cycle",
+                "slack_gan_cycle",
+            ),
+            published=_HEADLINE,
+            note=_ONE_CYCLE,
+        ),
         Claim(
             "Claim: Slack-GAN is better than GaitGAN",
             ("slack_gan", "gaitgan"),
@@ -84,5 +125,25 @@ READINGS = Experiment(
     dataset="casia_b",
     runs=[*_READ, _SLOWER],
     sizes=SIZES,
-    tables=(),
+    tables=[
+        verdicts(
+            "Each reading",
+            *(
+                Contrast(
+                    f"Slack-GAN over {other}, {label}",
+                    f"slack_gan_{name}",
+                    worse and f"{worse}_{name}",
+                )
+                for other, worse in (("GaitGAN", "gaitgan"), ("no GAN", NO_GAN))
+                for name, (label, _) in _READINGS.items()
+            ),
+            Contrast(
+                "Three times as long, over our length", "slack_gan_longer", "slack_gan_as_read"
+            ),
+            Contrast(
+                "A slack factor with γ = 2.5, over γ = 10", "slower_slack", "slack_gan_as_read"
+            ),
+        ),
+        Means("Rank-1", [run.name for run in (*_READ, _SLOWER)], note=_ONE_CYCLE),
+    ],
 )

@@ -6,6 +6,7 @@ from types import MappingProxyType
 from typing import Any, NamedTuple
 
 MAIN = "main"
+NO_GAN = ""
 Overrides = Mapping[str, Any]
 NOTHING: Mapping[str, Any] = MappingProxyType({})
 
@@ -83,16 +84,27 @@ class Claim(Table):
     rates: Sequence[str] = ("cross_view",)
 
 
-class Gains(Table):
-    """Each run's gain over the one before it, or with `OverFirst`, over the first."""
+class Contrast(NamedTuple):
+    """That one run is better than another, or than `NO_GAN`: its own matcher on its inputs."""
+
+    claim: str
+    better: str
+    worse: str
+    evaluation: str = MAIN
+    rate: str = "cross_view"
 
 
-class OverFirst(Gains):
-    pass
+@dataclass(frozen=True)
+class Verdicts(Table):
+    """One row per contrast. Those that are `headlines` open the results page."""
+
+    contrasts: Sequence[Contrast] = ()
+    headlines: bool = False
 
 
-class OverNoGan(Table):
-    """Each GAN's gain over the same matcher with no GAN."""
+def verdicts(title: str, *contrasts: Contrast, headlines: bool = False) -> Verdicts:
+    runs = dict.fromkeys(run for one in contrasts for run in (one.better, one.worse) if run)
+    return Verdicts(title, list(runs), contrasts=contrasts, headlines=headlines)
 
 
 class Quoted(NamedTuple):

@@ -17,6 +17,7 @@ _HOMES = {
     "load_config": "runs.config",
     "train": "workflows.training",
     "evaluate": "workflows.evaluation",
+    "diagnose": "workflows.diagnosing",
     "sweep": "workflows.sweeping",
     "score": "workflows.scoring",
     "submit": "workflows.submitting",

@@ -54,6 +54,16 @@ def report(arguments: argparse.Namespace) -> None:
         print(f"Wrote {page}")
 
 
+def diagnose(arguments: argparse.Namespace) -> None:
+    """Show how models bear missing frames, hidden parts and noise, and where they fail."""
+    options = {
+        name: getattr(arguments, name)
+        for name in ("workdir", "probes", "protocol", "config", "data_dir")
+    }
+    gaitjax.diagnose(arguments.models, arguments.dataset, **options)
+    _show(Path(arguments.workdir).expanduser() / "report.html")
+
+
 def compare_torch(arguments: argparse.Namespace) -> int:
     """Check a model against its PyTorch twin."""
     comparison = gaitjax.compare_torch(
@@ -76,11 +86,11 @@ def register(commands: Any) -> None:
     parser.add_argument(
         "experiment",
         metavar="EXPERIMENT",
-        help="skeleton_paper, slack_gan_paper, normalisation, frames",
+        help="skeleton_paper, slack_gan_paper, slack_gan_readings, xbn, normalisation, frames",
     )
     parser.add_argument("--workdir", required=True, metavar="DIR")
     parser.add_argument("--size", default="full", help="full, cpu, or quick on synthetic walkers")
-    parser.add_argument("--seeds", type=int, metavar="N", help="default: 3, or 1 at the quick size")
+    parser.add_argument("--seeds", type=int, metavar="N", help="default: 5, or 1 at the quick size")
     parser.add_argument("--only", nargs="+", default=(), metavar="RUN", help="make only these runs")
     add_data_dir(parser)
     take_overrides(parser, "--config.dataset=kinect_views")
@@ -99,6 +109,19 @@ def register(commands: Any) -> None:
     parser.add_argument("workdirs", metavar="WORKDIR", nargs="+")
     parser.add_argument("--out", default="report.html", metavar="FILE.html")
     parser.add_argument("--baseline", metavar="RUN", help="judge each other row's gain over this")
+
+    parser = add_command(commands, "diagnose", diagnose)
+    parser.add_argument("models", metavar="MODEL", nargs="+", help="run folders or shipped models")
+    parser.add_argument(
+        "--workdir", required=True, metavar="DIR", help="for the data and the report"
+    )
+    parser.add_argument("--dataset", metavar="NAME", help="default: the one each was trained on")
+    parser.add_argument("--protocol", metavar="NAME_OR_FILE")
+    parser.add_argument(
+        "--probes", type=int, default=600, metavar="N", help="to damage; default: 600"
+    )
+    parser.add_argument("--config", metavar="FILE.py", help="for runs that have code of their own")
+    add_data_dir(parser)
 
     parser = add_command(commands, "compare-torch", compare_torch)
     parser.add_argument("model", metavar="MODEL_OR_CONFIG", help="a run folder, or a config")

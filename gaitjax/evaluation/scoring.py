@@ -4,7 +4,7 @@ from typing import Any
 
 import chex
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
 from gaitjax.data.dataset import Dataset, Labels
 from gaitjax.errors import GaitjaxError
@@ -12,6 +12,7 @@ from gaitjax.evaluation.metrics import Walks, score_pooled, score_probes
 from gaitjax.evaluation.protocols import PROTOCOLS, RESERVED_NAMES, Protocol
 
 Results = dict[str, Any]
+Chosen = Bool[np.ndarray, " walks"]
 # The kinds of rank-1. The first that a probe set has is its main one.
 RANK_1 = {"pooled_rank1": "Pooled", "cross_view": "Cross-view", "same_view": "Identical view"}
 
@@ -25,13 +26,31 @@ def score(
     chex.assert_axis_dimension(embeddings, 0, len(labels))
     check_finite(embeddings, labels)
     check_scorable(labels, protocol)
-    tested = protocol.is_test(labels)
+    sets, notes = galleries_and_probes(labels, protocol)
 
     def walks(chosen: np.ndarray) -> Walks:
         return Walks(embeddings, np.flatnonzero(chosen), labels.select(chosen))
 
-    results: Results = {}
-    notes = []
+    results: Results = {
+        name: _scores(walks(gallery), walks(probes), protocol)
+        for name, (gallery, probes) in sets.items()
+    }
+    if missing := sum(scores["unmatchable"] for scores in results.values()):
+        where = " in that view" * ("by_view" in protocol.scoring)
+        notes.append(
+            f"In {missing} trials the probe's person has no gallery walk{where}. "
+            "They count as misses."
+        )
+    if skipped := sum(scores.get("pooled_skipped", 0) for scores in results.values()):
+        notes.append(f"The pooled rates leave out {skipped} probes that have no true match.")
+    return results | {"notes": notes}
+
+
+def galleries_and_probes(
+    labels: Labels, protocol: Protocol
+) -> tuple[dict[str, tuple[Chosen, Chosen]], list[str]]:
+    """Those of each probe set that can be scored, and notes on what is left out."""
+    tested, sets, notes = protocol.is_test(labels), {}, []
     for name, selection in protocol.probes.items():
         in_gallery = tested & protocol.gallery_for(name).matches(labels)
         copied = np.isin(labels.content, labels.content[in_gallery]) & (labels.content != "")
@@ -42,20 +61,12 @@ def score(
                 "gallery walk, and are left out."
             )
         if (chosen := chosen & ~copied).any() and in_gallery.any():
-            results[name] = _scores(walks(in_gallery), walks(chosen), protocol)
+            sets[name] = in_gallery, chosen
         elif chosen.any():
             notes.append(f"{name} is not scored: no walk matches its gallery.")
-    if not results:
+    if not sets:
         raise GaitjaxError("Every probe is the same recording as a gallery walk. Add other walks.")
-    if missing := sum(scores["unmatchable"] for scores in results.values()):
-        where = " in that view" * ("by_view" in protocol.scoring)
-        notes.append(
-            f"In {missing} trials the probe's person has no gallery walk{where}. "
-            "They count as misses."
-        )
-    if skipped := sum(scores.get("pooled_skipped", 0) for scores in results.values()):
-        notes.append(f"The pooled rates leave out {skipped} probes that have no true match.")
-    return results | {"notes": notes}
+    return sets, notes
 
 
 def check_finite(embeddings: Float[np.ndarray, "walks ..."], labels: Labels) -> None:

@@ -11,7 +11,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Float, Int, UInt8
 
 from gaitjax.data.cycles import Cycles
 from gaitjax.data.walk import CASIA_B_CAMERA, Camera, Walk
@@ -83,6 +83,12 @@ class Modality(abc.ABC):
     stays_on_disk: ClassVar[bool] = False
     # Whether it makes one image of all frames, so that `Reading.cycles` matters.
     averages_frames: ClassVar[bool] = False
+    # For `diagnose`: the kind that holds those frames; and what `hidden` can hide, from the top.
+    frames_kind: ClassVar[str | None] = None
+    thirds: ClassVar[Mapping[str, Any]] = {}
+    parts: ClassVar[Mapping[str, Any]] = {}
+    # Amounts of noise, in percent of the body's height.
+    noise_levels: ClassVar[tuple[float, ...]] = ()
 
     @property
     def main_feature(self) -> Feature:
@@ -148,6 +154,20 @@ class Modality(abc.ABC):
     @abc.abstractmethod
     def test_views(self, batch: Array, test: Settings) -> list[Array]:
         """The versions of a batch of inputs whose embeddings are averaged."""
+
+    def of_frames(self, frames: np.ndarray) -> np.ndarray:
+        """A walk's values, from those of some of its frames."""
+        return frames
+
+    def hidden(self, values: np.ndarray, part: Any) -> np.ndarray:
+        """With one of `thirds` or `parts` out of sight."""
+        raise NotImplementedError
+
+    def noisy(self, values: np.ndarray, level: float, random: np.random.Generator) -> np.ndarray:
+        raise NotImplementedError
+
+    def thumbnail(self, values: np.ndarray) -> UInt8[np.ndarray, "height width"] | None:
+        return None
 
     @abc.abstractmethod
     def draw(self, axes: Sequence[Any], frames: Sequence[int]) -> None:

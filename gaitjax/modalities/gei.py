@@ -40,6 +40,7 @@ class Geis(Pictures):
     features: ClassVar = {"gei": ((GEI_SIZE, GEI_SIZE), np.uint8)}
     has_clips = False
     averages_frames = True
+    frames_kind = "silhouettes"
     test_fields = ("mirror",)
     synthetic = staticmethod(synthetic.gei_walk)
 
@@ -51,6 +52,9 @@ class Geis(Pictures):
 
     def restored(self, name: str, values: np.ndarray, camera: Camera | None) -> GeiWalk:
         return GeiWalk(name, values)
+
+    def of_frames(self, frames: np.ndarray) -> np.ndarray:
+        return self.thumbnail(frames)
 
     def for_testing(self, walks: Sequence[np.ndarray], test: Settings) -> np.ndarray:
         return self.stacked(walks)

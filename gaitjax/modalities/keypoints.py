@@ -6,9 +6,12 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
+import cv2
 import numpy as np
+from jaxtyping import UInt8
 
 from gaitjax.data import skeleton, synthetic
+from gaitjax.data.poses import pose_walk
 from gaitjax.data.trees import is_public_name
 from gaitjax.data.walk import Camera, PoseWalk
 from gaitjax.modalities.base import Modality, Reading, Settings
@@ -44,6 +47,12 @@ class Keypoints(Modality):
         "has_camera": ((), np.bool_),
     }
     has_clips = True
+    thirds: ClassVar = {"upper": slice(0, 7), "middle": slice(7, 13), "lower": slice(13, 17)}
+    parts: ClassVar = {"head": slice(0, 5)} | {
+        skeleton.JOINTS[left].removeprefix("left_") + "s": slice(left, left + 2)
+        for left in range(5, 17, 2)
+    }
+    noise_levels = (1, 2, 4)
     test_fields = ("frames", "sampling", "reversal")
     synthetic = staticmethod(synthetic.keypoint_walk)
 
@@ -67,6 +76,28 @@ class Keypoints(Modality):
 
     def test_views(self, batch: Array, test: Settings) -> list[Array]:
         return [batch, batch[:, ::-1]] if test.get("reversal") else [batch]
+
+    def hidden(self, values: np.ndarray, part: slice) -> np.ndarray:
+        """As a file without these joints is read."""
+        values = np.array(values)
+        values[:, part] = 0
+        return pose_walk("", values).keypoints
+
+    def noisy(self, values: np.ndarray, level: float, random: np.random.Generator) -> np.ndarray:
+        deviation = level / 100 * np.median(np.ptp(values[..., 1], axis=1)) * np.array([1, 1, 0])
+        return (values + deviation * random.standard_normal(values.shape)).astype(np.float32)
+
+    def thumbnail(self, values: np.ndarray) -> UInt8[np.ndarray, "128 128"]:
+        """The poses about their hips, one over the other."""
+        places = values[..., :2] - values[:, 11:13, :2].mean(1, keepdims=True)
+        places = 64 + 100 * places / np.maximum(
+            np.ptp(places[..., 1:], axis=1, keepdims=True), 1e-6
+        )
+        image = np.zeros((128, 128), np.float32)
+        for pose in np.rint(places[:: 1 + len(places) // 100].clip(-999, 999)).astype(np.int32):
+            limbs = list(pose[np.array(skeleton.EDGES)])
+            image += cv2.polylines(np.zeros_like(image), limbs, False, (1,))
+        return (255 * np.sqrt(image / max(image.max(), 1))).astype(np.uint8)
 
     def draw(self, axes: Sequence[Any], frames: Sequence[int]) -> None:
         keypoints = self.synthetic(1, "nm", 1, 90).keypoints[..., :2]

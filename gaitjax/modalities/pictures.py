@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, UInt8
 
 from gaitjax.errors import GaitjaxError
 from gaitjax.modalities.base import Modality, Reading, Settings
@@ -22,6 +22,17 @@ def video_options(how: Reading) -> dict[str, Any]:
 
 
 class Pictures(Modality):
+    thirds: ClassVar = {"upper": slice(0, 21), "middle": slice(21, 43), "lower": slice(43, 64)}
+    parts: ClassVar = {f"strip {n + 1}": slice(8 * n, 8 * n + 8) for n in range(8)}
+
+    def hidden(self, values: np.ndarray, part: slice) -> np.ndarray:
+        values = np.array(values)
+        values[..., part, :] = 0
+        return values
+
+    def thumbnail(self, values: np.ndarray) -> UInt8[np.ndarray, "64 64"]:
+        return np.rint(values.reshape(-1, *values.shape[-2:]).mean(0)).astype(np.uint8)
+
     def stacked(self, examples: Sequence[np.ndarray]) -> np.ndarray:
         """Each is checked by itself, if some may be grey levels and others not."""
         alike = len({(one.dtype, one.shape) for one in map(np.asarray, examples)}) == 1

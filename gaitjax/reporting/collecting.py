@@ -67,7 +67,7 @@ def describe(results: Results) -> str:
     return f"{about['dataset']}, protocol {about['protocol']}, {about['test_people']} test people"
 
 
-def collect(workdirs: Inputs) -> list[Study]:
+def collect(workdirs: Inputs, may_be_empty: bool = False) -> list[Study]:
     """Each experiment below these folders; then the other runs, by what they were scored on."""
     roots = [workdir.resolve() for workdir in as_paths(workdirs)]
     if absent := [root for root in roots if not root.is_dir()]:
@@ -90,7 +90,7 @@ def collect(workdirs: Inputs) -> list[Study]:
             study.runs.setdefault(folder.parent.name, []).append(outcome)
         else:
             others[_scored_on(outcome)].append(outcome)
-    if not experiments and not others:
+    if not (experiments or others or may_be_empty):
         raise GaitjaxError(f"There is no run folder in {', '.join(map(str, roots))}.")
     top = Path(os.path.commonpath(roots))
     return [*experiments.values(), *(Study(named_rows(alike, top)) for alike in others.values())]

@@ -37,7 +37,7 @@ def markdown(grid: Grid, level: int = 3) -> str:
     if lines:
         lines.insert(1, "|" + "---|" * len(grid.rows[0]))
     parts = [
-        "#" * level + " " + markdown_text(grid.title),
+        grid.title and "#" * level + " " + markdown_text(grid.title),
         markdown_text(grid.note),
         "\n".join(lines),
     ]

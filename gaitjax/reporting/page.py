@@ -3,9 +3,9 @@
 import base64
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jinja2
 import matplotlib
@@ -15,8 +15,9 @@ from gaitjax.errors import GaitjaxError
 from gaitjax.io.recordings import Inputs, as_paths
 from gaitjax.io.storage import atomic_write, check_replaceable, read_json, write_json
 from gaitjax.modalities import MODALITIES
-from gaitjax.reporting import formats, pictures
+from gaitjax.reporting import diagnosis_plots, formats, pictures
 from gaitjax.reporting.collecting import Study, collect, find_baseline
+from gaitjax.reporting.diagnoses import Group, diagnosis_grids, grouped, stored_diagnoses
 from gaitjax.reporting.plots import PLOTS
 from gaitjax.reporting.tables import Grid, grids, size_note
 from gaitjax.runs.networks import input_kind
@@ -33,6 +34,14 @@ _TITLE = b"<title>gaitjax report</title>"
 _CONTENTS = ".contents.json"
 
 
+class _Section(NamedTuple):
+    title: str
+    size: str
+    tables: list[Grid]
+    figures: Iterable[tuple[str, str]]
+    study: Study | None = None
+
+
 def _numbered(studies: Sequence[Study], kind: str, text: str) -> str:
     numbers = [study.plan.figures[kind] for study in studies if kind in study.plan.figures]
     return ". ".join([*numbers, text])
@@ -42,6 +51,10 @@ def _figures(study: Study) -> Iterator[tuple[str, str]]:
     for plot, text in PLOTS.items():
         for detail, figure in plot(study):
             yield _numbered([study], plot.__name__, f"{text} ({detail})"), _encoded(figure)
+
+
+def _diagnosis_figures(group: Group) -> Iterator[tuple[str, str]]:
+    return ((text, _encoded(figure)) for text, figure in diagnosis_plots.figures(group))
 
 
 def _illustrations(studies: Sequence[Study]) -> Iterator[tuple[str, str]]:
@@ -59,7 +72,7 @@ def _encoded(figure: Figure) -> str:
 def report(
     workdirs: Inputs, out: str | Path = "report.html", *, baseline: str | Path | None = None
 ) -> Path:
-    """Reports on all runs below these folders, and returns the page's path.
+    """Reports on all runs and diagnoses below these folders, and returns the page's path.
 
     Beside `NAME.html`, the folder `NAME_tables` gets the tables as Markdown, CSV and LaTeX.
     `baseline` is a row's name, or a folder of its runs: each other row's gain over it is judged.
@@ -67,25 +80,29 @@ def report(
     out = Path(out).expanduser()
     earlier = check_can_write(out)
     beside = [baseline] if baseline and Path(baseline).expanduser().is_dir() else []
-    studies = collect([*as_paths(workdirs), *beside])
+    diagnoses = grouped(stored_diagnoses(workdirs))
+    studies = collect([*as_paths(workdirs), *beside], may_be_empty=bool(diagnoses))
     if baseline is not None:
         find_baseline(studies, baseline)
-    tables = [grids(study) for study in studies]
-    files = _as_files(studies, tables)
+    sections = [
+        *(_Section(s.plan.title, size_note(s), grids(s), _figures(s), s) for s in studies),
+        *(
+            _Section(
+                f"Robustness and failures: {data}",
+                "",
+                diagnosis_grids(data, group),
+                _diagnosis_figures(group),
+            )
+            for data, group in diagnoses.items()
+        ),
+    ]
+    files = _as_files(sections)
     folder = tables_folder(out)
     for name in files.keys() - earlier:
         check_replaceable(folder / name, "report")
     with matplotlib.rc_context(_STYLE):
-        sections = [
-            {
-                "study": study,
-                "size": size_note(study),
-                "tables": filled,
-                "figures": [*_figures(study)],
-            }
-            for study, filled in zip(studies, tables, strict=True)
-        ]
-        content = {"sections": sections, "illustrations": [*_illustrations(studies)]}
+        drawn = [section._replace(figures=[*section.figures]) for section in sections]
+        content = {"sections": drawn, "illustrations": [*_illustrations(studies)]}
     templates = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True)
     write_json(folder / _CONTENTS, sorted(earlier | files.keys()))
     _write(out, templates.get_template("page.html").render(**content, dumps=json.dumps))
@@ -118,13 +135,10 @@ def check_can_write(page: Path) -> set[str]:
     }
 
 
-def _as_files(studies: list[Study], tables: list[list[Grid]]) -> dict[str, str]:
+def _as_files(sections: list[_Section]) -> dict[str, str]:
     files, text = dict[str, str](), []
-    for number, (study, filled) in enumerate(zip(studies, tables, strict=True), 1):
-        text += [
-            f"## {formats.markdown_text(study.plan.title)}\n",
-            formats.markdown_text(size_note(study)) + "\n",
-        ]
+    for number, (title, size, filled, *_) in enumerate(sections, 1):
+        text += [f"## {formats.markdown_text(title)}\n", formats.markdown_text(size) + "\n"]
         text += map(formats.markdown, filled)
         for grid in (grid for grid in filled if grid.rows):
             stem = f"{number}_{re.sub('[^a-z0-9]+', '_', grid.title.lower())}"

@@ -14,38 +14,38 @@ from matplotlib.figure import Figure
 from gaitjax.evaluation.scoring import RANK_1, probe_sets
 from gaitjax.evaluation.text import METHOD_NAMES
 from gaitjax.reporting.collecting import Study, describe
-from gaitjax.reporting.tables import RATES
+from gaitjax.reporting.tables import RATES, matcher_of
 from gaitjax.runs.folder import RunFolder
 
 Plots = Iterator[tuple[str, Figure]]
 # Each probe set's scores from each seed, by run label.
 Scores = dict[str, dict[str, list[dict[str, Any]]]]
 _CURVE_POINTS = 200
-_RANK_1 = "Rank-1 (%)"
+RANK_1_LABEL = "Rank-1 (%)"
 
 
-def _panels(
-    titles: list[str], x_label: str, y_label: str, **options: Any
+def panels(
+    titles: list[str], x_label: str, y_label: str, most: int = 3, **options: Any
 ) -> tuple[Figure, list[Axes]]:
-    columns = min(len(titles), 3)
+    columns = min(len(titles), most)
     rows = -(-len(titles) // columns)
     figure = Figure(figsize=(max(3.8 * columns, 6.5), 3.2 * rows + 0.7), layout="constrained")
     axes = list(figure.subplots(rows, columns, squeeze=False, **options).flat)
     for axis, title in zip(axes, titles, strict=False):
-        axis.set(title=_short(title), xlabel=x_label, ylabel=y_label)
+        axis.set(title=short(title), xlabel=x_label, ylabel=y_label)
     for unused in axes[len(titles) :]:
         unused.remove()
     return figure, axes[: len(titles)]
 
 
-def _short(label: str) -> str:
+def short(label: str, width: int = 36) -> str:
     # Matplotlib leaves labels that start with an underscore out of a legend.
     return textwrap.fill(
-        label if label[:1] != "_" else f" {label}", 36, max_lines=4, placeholder="…"
+        label if label[:1] != "_" else f" {label}", width, max_lines=4, placeholder="…"
     )
 
 
-def _with_legend(figure: Figure) -> Figure:
+def with_legend(figure: Figure) -> Figure:
     entries: dict[str, Any] = {}
     for axis in figure.axes:
         handles, labels = axis.get_legend_handles_labels()
@@ -64,9 +64,12 @@ def _with_legend(figure: Figure) -> Figure:
 
 def _style(study: Study, label: str) -> dict[str, Any]:
     """A run has the same colour in every plot."""
-    index = [study.label(run.name) for run in study.plan.runs].index(label)
+    return line_style([study.label(run.name) for run in study.plan.runs].index(label), label)
+
+
+def line_style(index: int, label: str) -> dict[str, Any]:
     return {
-        "label": _short(label),
+        "label": short(label),
         "color": f"C{index}",
         "linestyle": ("-", "--", ":")[index // 10 % 3],
     }
@@ -90,13 +93,13 @@ def _lines(
     """One panel per probe set, for the runs on the first one's data."""
     for data, scores in list(_alike(study).items())[:1]:
         sets = list(next(iter(scores.values())))
-        figure, axes = _panels([probes.upper() for probes in sets], x_label, y_label, sharey=True)
+        figure, axes = panels([probes.upper() for probes in sets], x_label, y_label, sharey=True)
         for label, by_probes in scores.items():
             for panel, probes in zip(axes, sets, strict=True):
                 x, y = np.array([points(seed) for seed in by_probes[probes]], float).mean(0)
                 panel.plot(x, y, marker=".", markersize=4, **_style(study, label))
                 panel.set(**axis)
-        yield data, _with_legend(figure)
+        yield data, with_legend(figure)
 
 
 def _has_views(scores: Scores) -> bool:
@@ -107,7 +110,7 @@ def _has_views(scores: Scores) -> bool:
 def per_view(study: Study) -> Plots:
     if any(map(_has_views, list(_alike(study).values())[:1])):
         yield from _lines(
-            study, "Probe view (°)", _RANK_1, lambda s: (s["probe_views"], s["per_view"])
+            study, "Probe view (°)", RANK_1_LABEL, lambda s: (s["probe_views"], s["per_view"])
         )
 
 
@@ -136,7 +139,9 @@ def gallery_views(study: Study) -> Plots:
         views = [view for view in (54, 90, 126) if first and view in first[0]["probe_views"]]
         if not views or "gallery_views" not in study.plan.figures:
             continue
-        figure, axes = _panels([f"NM probes at {v}°" for v in views], "Gallery view (°)", _RANK_1)
+        figure, axes = panels(
+            [f"NM probes at {v}°" for v in views], "Gallery view (°)", RANK_1_LABEL
+        )
         for label, by_probes in scores.items():
             seeds = by_probes["nm"]
             table = np.mean([seed["table"] for seed in seeds], axis=0)
@@ -144,14 +149,14 @@ def gallery_views(study: Study) -> Plots:
                 column = table[:, seeds[0]["probe_views"].index(view)]
                 axis.plot(seeds[0]["gallery_views"], column, marker=".", **_style(study, label))
                 axis.set_ylim(0, 100)
-        yield data, _with_legend(figure)
+        yield data, with_legend(figure)
 
 
 def heat_maps(study: Study) -> Plots:
     for data, scores in _alike(study).items():
         for label, by_probes in scores.items() if _has_views(scores) else ():
             titles = [probes.upper() for probes in by_probes]
-            figure, axes = _panels(titles, "Probe view (°)", "Gallery view (°)")
+            figure, axes = panels(titles, "Probe view (°)", "Gallery view (°)")
             for axis, seeds in zip(axes, by_probes.values(), strict=True):
                 table = np.mean([seed["table"] for seed in seeds], axis=0)
                 image = axis.imshow(table, vmin=0, vmax=100, cmap="viridis")
@@ -162,7 +167,7 @@ def heat_maps(study: Study) -> Plots:
                     every = 1 + len(seeds[0][key]) // 15
                     ticks(range(0, len(seeds[0][key]), every), seeds[0][key][::every], fontsize=7)
                 axis.grid(False)
-            figure.colorbar(image, ax=axes, label=_RANK_1, shrink=0.8)
+            figure.colorbar(image, ax=axes, label=RANK_1_LABEL, shrink=0.8)
             yield f"{label}; {data}", figure
 
 
@@ -174,11 +179,10 @@ def bars(study: Study) -> Plots:
         methods = {
             label: seeds for label, seeds in gans.items() if describe(seeds[0]) == describe(first)
         }
-        matcher = "l2" if first["about"]["test_settings"]["l2_normalise"] else "no_l2"
-        controls = first["controls"][matcher]
+        controls = first["controls"][matcher_of(first)]
         methods |= {METHOD_NAMES[name]: [controls[name]] for name in controls if name != "model"}
         sets = list(probe_sets(first))
-        figure, axes = _panels(list(RATES.values()), "Probes", _RANK_1, sharey=True)
+        figure, axes = panels(list(RATES.values()), "Probes", RANK_1_LABEL, sharey=True)
         figure.set_figwidth(11)
         for axis, rate in zip(axes, RATES, strict=True):
             for index, (label, seeds) in enumerate(methods.items()):
@@ -193,10 +197,10 @@ def bars(study: Study) -> Plots:
                     0.8 / len(methods),
                     yerr=error,
                     color=colour,
-                    label=_short(label),
+                    label=short(label),
                 )
             axis.set_xticks(range(len(sets)), [probes.upper() for probes in sets])
-        yield describe(first), _with_legend(figure)
+        yield describe(first), with_legend(figure)
 
 
 def _curves(study: Study, wanted: Callable[[str], bool], y_label: str) -> Plots:
@@ -212,13 +216,13 @@ def _curves(study: Study, wanted: Callable[[str], bool], y_label: str) -> Plots:
                 series[name].append((study.label(run), np.array([part.mean(0) for part in parts])))
     if series:
         titles = [name.replace("_", " ").replace("/", " ") for name in series]
-        figure, axes = _panels(titles, "Step", y_label)
+        figure, axes = panels(titles, "Step", y_label)
         for axis, curves in zip(axes, series.values(), strict=True):
             for label, curve in curves:
                 marker = "." if len(curve) < 30 else ""
                 axis.plot(*curve.T, linewidth=1, marker=marker, **_style(study, label))
             axis.locator_params(axis="x", nbins=5, integer=True)
-        yield "one line per seed", _with_legend(figure)
+        yield "one line per seed", with_legend(figure)
 
 
 def losses(study: Study) -> Plots:
@@ -228,7 +232,9 @@ def losses(study: Study) -> Plots:
 def accuracy(study: Study) -> Plots:
     """Of the first kind of rank-1 that the runs have."""
     for rate in RANK_1:
-        if plots := list(_curves(study, operator.methodcaller("endswith", f"/{rate}"), _RANK_1)):
+        if plots := list(
+            _curves(study, operator.methodcaller("endswith", f"/{rate}"), RANK_1_LABEL)
+        ):
             return iter(plots)
     return iter(())
 

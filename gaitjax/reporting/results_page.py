@@ -2,13 +2,14 @@
 
     python -m gaitjax.reporting.results_page docs/results.md [NAME=WORKDIR ...]
 
-stores what the runs below each WORKDIR measured as NAME.json, and then rewrites the page between
-each `<!-- NAME -->` and `<!-- end -->`.
+stores the runs and diagnoses below each WORKDIR as NAME.json, and then rewrites the page between
+each `<!-- NAME -->` and `<!-- end -->`. `<!-- NAME+NAME -->` gets those files' headline verdicts.
 """
 
 import json
 import re
 import sys
+from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -17,12 +18,13 @@ from gaitjax.experiments import spec
 from gaitjax.io.storage import atomic_write, read_json
 from gaitjax.reporting import formats
 from gaitjax.reporting.collecting import Study, collect
+from gaitjax.reporting.diagnoses import diagnosis_grids, grouped, stored_diagnoses
 from gaitjax.reporting.rows import Outcome
-from gaitjax.reporting.tables import fill, size_note
+from gaitjax.reporting.tables import Grid, fill, size_note
 
 RESULTS = Path(spec.__file__).parent / "results"
 # The report has these too. They would make the page long, or repeat its controls.
-_LEFT_OUT = (spec.Quoted, spec.Matrices, spec.Controls)
+_LEFT_OUT = (spec.Quoted, spec.Matrices, spec.Controls, spec.Claim)
 
 
 def _without(value: Any, keys: set[str]) -> Any:
@@ -34,33 +36,53 @@ def _without(value: Any, keys: set[str]) -> Any:
 
 
 def store(name: str, workdir: str) -> None:
-    """Keeps no paths of this machine, which the reasons for missing runs also hold."""
-    studies = _without(
-        [asdict(study) for study in collect([workdir])], {"path", "not_run", "roc", "trained_on"}
-    )
+    """Keeps no pictures, and no paths of this machine, which the reasons for missing runs hold."""
+    diagnoses = stored_diagnoses(workdir)
+    studies = [asdict(study) for study in collect([workdir], may_be_empty=bool(diagnoses))]
+    kept = _without([*studies, *diagnoses], {"path", "not_run", "roc", "cmc", "trained_on", "png"})
     with atomic_write(RESULTS / f"{name}.json") as file:
-        file.write(json.dumps(studies, separators=(",", ":")).encode() + b"\n")
+        file.write(json.dumps(kept, separators=(",", ":")).encode() + b"\n")
+
+
+def _studies(name: str) -> Iterator[Study]:
+    for stored in read_json(RESULTS / f"{name}.json"):
+        if "runs" in stored:
+            runs = {
+                run: [Outcome(**seed) for seed in seeds] for run, seeds in stored["runs"].items()
+            }
+            yield Study(runs, stored["manifest"])
+
+
+def _is_headline(table: Any) -> bool:
+    return getattr(table, "headlines", False)
+
+
+def _headlines(names: str) -> str:
+    studies = [study for name in names.split("+") for study in _studies(name)]
+    grids = [fill(s, table) for s in studies for table in filter(_is_headline, s.plan.tables)]
+    rows = [grids[0].rows[0], *(row for grid in grids for row in grid.rows[1:])]
+    return formats.markdown(Grid("", rows, ""))
 
 
 def _tables(name: str) -> str:
-    parts = []
-    for stored in read_json(RESULTS / f"{name}.json"):
-        runs = {run: [Outcome(**seed) for seed in seeds] for run, seeds in stored["runs"].items()}
-        study = Study(runs, stored["manifest"])
+    grids, parts = list[Grid](), []
+    for study in _studies(name):
         left_out = _LEFT_OUT if study.manifest else (spec.PerView,)
-        tables = [table for table in study.plan.tables if not isinstance(table, left_out)]
+        tables = [t for t in study.plan.tables if not (isinstance(t, left_out) or _is_headline(t))]
         parts += [formats.markdown_text(size_note(study)) + "\n"] if study.manifest else []
-        parts += [formats.markdown(fill(study, table)) for table in tables]
-    return "\n".join(parts)
+        grids += [fill(study, table) for table in tables]
+    diagnoses = [stored for stored in read_json(RESULTS / f"{name}.json") if "runs" not in stored]
+    for data, group in grouped(diagnoses).items():
+        grids += diagnosis_grids(data, group)[:1]
+    return "\n".join([*parts, *(formats.markdown(grid) for grid in grids if grid.rows)])
 
 
 def filled(page: str) -> str:
-    return re.sub(
-        r"<!-- (\w+) -->\n.*?<!-- end -->",
-        lambda found: f"<!-- {found[1]} -->\n{_tables(found[1])}<!-- end -->",
-        page,
-        flags=re.DOTALL,
-    )
+    def between_marks(found: re.Match[str]) -> str:
+        content = _headlines(found[1]) if "+" in found[1] else _tables(found[1])
+        return f"<!-- {found[1]} -->\n{content}<!-- end -->"
+
+    return re.sub(r"<!-- ([\w+]+) -->\n.*?<!-- end -->", between_marks, page, flags=re.DOTALL)
 
 
 if __name__ == "__main__":

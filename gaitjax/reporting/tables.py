@@ -10,9 +10,10 @@ from gaitjax.evaluation.text import METHOD_NAMES, POOLED_COLUMNS
 from gaitjax.experiments import spec
 from gaitjax.reporting.collecting import Study, describe
 from gaitjax.reporting.rows import MAX_FIELDS_IN_A_NAME, differences, shown
-from gaitjax.reporting.uncertainty import Interval, over_people, paired_gain
+from gaitjax.reporting.uncertainty import Gain, Interval, gain_of, over_people, paired_gain
 
 RATES = {rate: RANK_1[rate] for rate in ("cross_view", "same_view")}
+WANTED_MARGIN = 4  # points
 Rows = Iterator[list[Any]]
 
 
@@ -174,7 +175,8 @@ def _evaluations(study: Study, table: spec.Table) -> Rows:
     yield ["Model", "Probes", "As configured", *names]
     for run, probes, _ in _by_probes(study, table):
         rates = (
-            [r[probes]["cross_view"] for r in study.results(run, n)] for n in [spec.MAIN, *names]
+            [r[probes]["cross_view"] for r in study.results(run, n) if probes in r]
+            for n in [spec.MAIN, *names]
         )
         yield [study.label(run), probes.upper(), *map(spread, rates)]
 
@@ -208,6 +210,51 @@ def _claim(study: Study, table: Any) -> Rows:
             ]
 
 
+def _gains_by_probes(study: Study, contrast: spec.Contrast) -> dict[str, Gain]:
+    better = study.results(contrast.better, contrast.evaluation)
+    worse = study.results(contrast.worse, contrast.evaluation)
+    if contrast.worse == spec.NO_GAN:
+        controls = (seed["controls"][matcher_of(seed)]["pca_lda"] for seed in better)
+        # Format 1 kept only the controls' means.
+        worse = [one for one in controls if all("per_person" in scores for scores in one.values())]
+    return {
+        probes: gain_of([s[probes] for s in better], [s[probes] for s in worse], contrast.rate)
+        for probes, scores in (probe_sets(better[0]) if better and worse else {}).items()
+        if scores.get(contrast.rate) is not None
+    }
+
+
+def matcher_of(results: Results) -> str:
+    return "l2" if results["about"]["test_settings"]["l2_normalise"] else "no_l2"
+
+
+def _judged(gain: Interval) -> str:
+    return f"{gain.value:+.1f} {_ends(gain)} {verdict(gain, -np.inf)}"
+
+
+def _verdicts(study: Study, table: Any) -> Rows:
+    yield ["Claim", "Data", "Seeds", "Probes: gain [95% interval] verdict", f"For ±{WANTED_MARGIN}"]
+    for contrast in table.contrasts:
+        if not (gains := _gains_by_probes(study, contrast)):
+            continue
+        found = [f"{probes.upper()} {_judged(gain.interval)}" for probes, gain in gains.items()]
+        have, cost = next(iter(gains.values())).counts, "-"
+        if have.min() > 1:
+            people, seeds = np.max([gain.needs(WANTED_MARGIN) for gain in gains.values()], axis=0)
+            more = [f"{seeds} seeds"] * int(seeds > have[1:].min()) + [f"{people} people"] * int(
+                people > have[0]
+            )
+            cost = ", ".join(more) or "met"
+        data = study.results(contrast.better, contrast.evaluation)[0]["about"]["dataset"]
+        yield [
+            contrast.claim,
+            f"{data.split('/')[0]}, {have[0]} people",
+            have[1:].min(),
+            "; ".join(found),
+            cost,
+        ]
+
+
 _FILLERS: dict[type, Callable[[Study, Any], Rows]] = {
     spec.Means: _means,
     spec.Pooled: _pooled,
@@ -217,6 +264,7 @@ _FILLERS: dict[type, Callable[[Study, Any], Rows]] = {
     spec.Costs: _costs,
     spec.Evaluations: _evaluations,
     spec.Claim: _claim,
+    spec.Verdicts: _verdicts,
 }
 
 

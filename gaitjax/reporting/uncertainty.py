@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
 from scipy import stats
 
 RESAMPLES = 2000
@@ -35,24 +35,51 @@ def over_people(seeds: Seeds, rate: str) -> Interval:
     return Interval(float(np.mean([scores[rate] for scores in seeds])), float(low), float(high))
 
 
-def paired_gain(better: Seeds, worse: Seeds, rate: str) -> Interval:
-    """The difference of two methods on the same people.
+class Gain(NamedTuple):
+    """A difference of two methods, with its variances over people and over each one's seeds."""
 
-    Its variance is that of a paired bootstrap over people, plus each method's over seeds. The
-    interval is Student's, with Welch's degrees of freedom, so few seeds make it wide.
-    """
+    value: float
+    variances: Float[np.ndarray, " 3"]
+    counts: Int[np.ndarray, " 3"]
+
+    def margin(self, counts: Sequence[int] | np.ndarray | None = None) -> float:
+        """Half the 95% interval, by default as measured. Student's, with Welch's freedom."""
+        counts = self.counts if counts is None else np.asarray(counts)
+        variances = self.variances * self.counts / counts
+        if not variances.any():
+            return 0.0
+        freedom = variances.sum() ** 2 / (variances**2 / (counts - 1)).sum()
+        return float(stats.t.ppf(0.975, freedom) * np.sqrt(variances.sum()))
+
+    @property
+    def interval(self) -> Interval:
+        if self.counts.min() < 2:
+            return Interval(self.value, None, None)
+        return Interval(self.value, self.value - self.margin(), self.value + self.margin())
+
+    def needs(self, margin: float) -> tuple[int, int]:
+        """The test people and the seeds for this margin: more seeds first, then more people."""
+        people, seeds = int(self.counts[0]), int(self.counts[1:].min())
+        while self.margin([people, seeds, seeds]) > margin:
+            shares = self.variances * self.counts / [people, seeds, seeds]
+            if shares[0] > 4 * shares[1:].sum():
+                people += 1
+            else:
+                seeds += 1
+        return people, seeds
+
+
+def gain_of(better: Seeds, worse: Seeds, rate: str) -> Gain:
+    """On the same people. Their variance is that of a paired bootstrap."""
     rates = [np.array([scores[rate] for scores in seeds]) for seeds in (better, worse)]
-    gain = float(rates[0].mean() - rates[1].mean())
     people = better[0]["per_person"]["people"]
     if people != worse[0]["per_person"]["people"]:
         raise ValueError("a paired comparison needs the same test people")
-    counts = np.array([len(people), *map(len, rates)])
-    if counts.min() < 2:
-        return Interval(gain, None, None)
     of_people = np.var(_resampled(better, rate) - _resampled(worse, rate))
-    variances = np.array([of_people, *(values.var(ddof=1) / len(values) for values in rates)])
-    if not variances.any():
-        return Interval(gain, gain, gain)
-    freedom = variances.sum() ** 2 / (variances**2 / (counts - 1)).sum()
-    margin = float(stats.t.ppf(0.975, freedom) * np.sqrt(variances.sum()))
-    return Interval(gain, gain - margin, gain + margin)
+    of_seeds = [values.var() / max(len(values) - 1, 1) for values in rates]
+    value = float(rates[0].mean() - rates[1].mean())
+    return Gain(value, np.array([of_people, *of_seeds]), np.array([len(people), *map(len, rates)]))
+
+
+def paired_gain(better: Seeds, worse: Seeds, rate: str) -> Interval:
+    return gain_of(better, worse, rate).interval

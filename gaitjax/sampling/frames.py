@@ -68,6 +68,17 @@ def choose_frames(sampling: str, key: PRNGKeyArray, length: Length, count: int) 
     return SAMPLINGS[sampling](key, jnp.maximum(length, count), count) % length
 
 
+def kept_frames(
+    sampling: str, length: int, share: float, random: np.random.Generator
+) -> Int[np.ndarray, " kept"]:
+    """A share of a walk, "scattered" or in "bursts". In NumPy, as each walk's count is another."""
+    count = max(round(share * length), 1)
+    if sampling == "scattered":
+        return np.sort(random.permutation(length)[:count])
+    lost_so_far = np.sort(random.integers(0, length - count + 1, BURSTS + 1))
+    return np.arange(count) + lost_so_far[np.arange(count) * (BURSTS + 1) // count]
+
+
 def sliding(length: int, count: int) -> Int[np.ndarray, "clips count"]:
     """Clips of consecutive frames from end to end of a walk, which overlap by a quarter or more."""
     room = max(length - count, 0)

@@ -63,9 +63,9 @@ def evaluate(
     return results
 
 
-def evaluated(
+def data_for(
     model: Model, name: str | None, protocol: str | Path | None, load: Callable[..., Dataset]
-) -> tuple[Results, Protocol]:
+) -> tuple[Dataset, Protocol]:
     own = model.record.dataset
     dataset = load(name or (own["name"] if own else "casia_b"), kind=model.kind)
     if own and own["name"] != dataset.name:
@@ -73,7 +73,13 @@ def evaluated(
         if model.generates_images and model.matcher is None:
             _fit_matcher(model, load(own["name"], kind=model.kind))
     asked = protocol and protocol_for(dataset, protocol, asked=True).checked(dataset)
-    chosen = asked or model.protocol_for(dataset)
+    return dataset, asked or model.protocol_for(dataset)
+
+
+def evaluated(
+    model: Model, name: str | None, protocol: str | Path | None, load: Callable[..., Dataset]
+) -> tuple[Results, Protocol]:
+    dataset, chosen = data_for(model, name, protocol, load)
     results = score_model(model, dataset, chosen, with_controls=True)
     if not protocol and model.protocol and model.protocol != chosen:
         results["notes"].append(
@@ -126,16 +132,22 @@ def check_unseen(model: Model, dataset: Dataset, protocol: Protocol) -> None:
         )
 
 
-def score_model(
-    model: Model, dataset: Dataset, protocol: Protocol, *, with_controls: bool = False
-) -> Results:
-    """`with_controls` sets a GAN's result beside those of the same matcher with no GAN."""
+def walks_to_test(model: Model, dataset: Dataset, protocol: Protocol) -> Dataset:
+    """After the checks that a test needs. It also fits a GAN's matcher."""
     check_scorable(dataset.labels, protocol)
     check_unseen(model, dataset, protocol)
     if model.generates_images and model.matcher is None:
         _fit_matcher(model, dataset)
     test = dataset.select(protocol.is_test(dataset.labels))
     _check_camera(model, test)
+    return test
+
+
+def score_model(
+    model: Model, dataset: Dataset, protocol: Protocol, *, with_controls: bool = False
+) -> Results:
+    """`with_controls` sets a GAN's result beside those of the same matcher with no GAN."""
+    test = walks_to_test(model, dataset, protocol)
     outputs = model.outputs(test.arrays)
     results = score(model.match_on(outputs), test.labels, protocol)
     results["about"] = about(dataset, protocol) | {

@@ -9,7 +9,7 @@ from gaitjax.reporting import formats
 from gaitjax.reporting.collecting import Study
 from gaitjax.reporting.rows import Outcome
 from gaitjax.reporting.tables import Grid, grids, verdict
-from gaitjax.reporting.uncertainty import Interval, over_people, paired_gain
+from gaitjax.reporting.uncertainty import Interval, gain_of, over_people, paired_gain
 
 
 def scores(hits):
@@ -91,3 +91,13 @@ def test_users_text_stays_text_in_every_format():
     assert list(csv.reader(io.StringIO(formats.comma_separated(grid))))[1] == ["'=1+1", "-2.5"]
     assert r"| a\|\<b\>[c\](d) \_e\_ |" in formats.markdown(grid)
     assert r"\textbackslash{}input\{x\} 5\% \\" in formats.latex(grid)
+
+
+def test_a_verdict_says_what_a_narrower_interval_would_cost():
+    # Five seeds with a deviation of 7.9: t × 7.9 × √(2 / n) falls below 4 at n = 32.
+    seeds = [scores([rate] * 9) for rate in (40, 45, 50, 55, 60)]
+    assert gain_of(seeds, seeds, "cross_view").needs(4) == (9, 32)
+    # People differ by ±20: t × 20 / √n falls below 4 at n = 99.
+    uneven, even = [scores([30, 70] * 10)] * 5, [scores([50] * 20)] * 5
+    people, count = gain_of(uneven, even, "cross_view").needs(4)
+    assert (people, count) == (pytest.approx(99, abs=6), 5)

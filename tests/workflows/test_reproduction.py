@@ -1,3 +1,4 @@
+import itertools
 import re
 import shutil
 
@@ -6,7 +7,9 @@ from gaitjax.experiments.catalogue import EXPERIMENTS
 
 import gaitjax
 from gaitjax.reporting import results_page
+from gaitjax.runs.config import flatten
 from gaitjax.runs.validation import check_config
+from gaitjax.workflows.reproduction import _changes_for
 
 
 @pytest.mark.parametrize(
@@ -26,7 +29,9 @@ def test_a_quick_experiment_goes_from_nothing_to_a_report(
     assert all(f"<figcaption>{figure}. " in page for figure in figures)
     assert not re.search(r'(src|href)="(?!data:)', page) and "<script" not in page
     assert "Measured on synthetic" in page and "<td>published</td>" not in page
-    assert len(list(tmp_path.glob("*/seed0/results.json"))) == len(EXPERIMENTS[experiment].runs)
+    runs = [run for run in EXPERIMENTS[experiment].runs if not run.variant]
+    assert len(list(tmp_path.glob("*/seed0/results.json"))) == len(runs)
+    assert page.count("one seed cannot tell") > 5
     assert {path.suffix for path in tmp_path.glob("report_tables/[!.]*")} == {
         ".md",
         ".csv",
@@ -67,6 +72,19 @@ def test_every_declared_run_has_a_valid_config():
                     )
 
 
+def test_the_ablation_changes_one_thing_a_row():
+    plan = EXPERIMENTS["skeleton_paper"]
+    rows = [
+        flatten(gaitjax.load_config(run.config, _changes_for(run, {"dataset": "a"})).to_dict())
+        for run in plan.runs[:5]
+    ]
+    changed = [{key for key in a if a[key] != b[key]} for a, b in itertools.pairwise(rows)]
+    frames = {f"{part}.{field}" for part in ("clips", "test") for field in ("frames", "sampling")}
+    assert changed == [{"model.csp"}, {"model.norm.middle"}, {"model.norm.input"}, frames]
+    table_1 = gaitjax.load_config("gaitgraph_csp_xbn_discontinuous", {"dataset": "a"})
+    assert rows[-1] == flatten(table_1.to_dict())
+
+
 def test_names_appear_as_text(trained, tmp_path):
     shutil.copytree(trained("gei_best"), tmp_path / "runs" / r"=<b>$\bad$&")
     page = gaitjax.report(tmp_path / "runs", tmp_path / "r.html").read_text()
@@ -78,3 +96,18 @@ def test_the_results_page_agrees_with_the_result_files(pytestconfig):
     page = (pytestconfig.rootpath / "docs/results.md").read_text()
     assert page == results_page.filled(page)
     assert page.count("| measured |") > 10
+
+
+def test_the_readmes_rates_are_the_results_pages(pytestconfig):
+    readme, page = (
+        (pytestconfig.rootpath / f).read_text() for f in ("README.md", "docs/results.md")
+    )
+    rows = re.findall(
+        r"\| ([\d.]+) / ([\d.-]+) / ([\d.-]+) \| ([\d.]+) / ([\d.-]+) / ([\d.-]+) \|", readme
+    )
+    assert len(rows) > 4
+    for row in rows:
+        for probes, cross, same in zip(("NM", "BG", "CL"), row[:3], row[3:], strict=True):
+            assert cross == "-" or re.search(
+                rf"{probes} \| measured \| {cross} .*\] \| {same} ", page
+            )
