@@ -1,26 +1,37 @@
 #!/usr/bin/env bash
-# Every measurement that needs a GPU, one process at a time: gpu_checks.sh WORKDIR
-# It needs the extras `cuda` and `torch`, and the datasets `casia_b/gei`,
-# `casia_b/silhouettes` and `kinect_views`.
+# Every measurement that needs a GPU, one process at a time: gpu_checks.sh WORKDIR [STAGE...]
+# The most telling stage comes first. Each ends after nine minutes, and a training then resumes
+# when its stage is run again. It needs the extras `cuda13` and `torch`, and for the trainings the
+# datasets `casia_b/gei`, `casia_b/silhouettes` and `kinect_views`.
 set -euo pipefail
 out=${1:?Give a folder for the runs.}
+shift
 mkdir -p "$out"
 
-timed_run() {
+timed() {
     local name=$1 started=$SECONDS
     shift
-    gaitjax train --workdir="$out/$name" "$@"
+    timeout 540 gaitjax "$@" | tee "$out/$name.txt"
     echo "$name: $((SECONDS - started)) s" | tee -a "$out/times.txt"
 }
 
-gaitjax benchmark | tee "$out/benchmark.txt"
-# The second seed reuses the first one's compilation.
-for seed in 0 1; do
-    timed_run "gaitgraph_$seed" --config=gaitgraph --config.dataset=kinect_views \
-        --config.steps=5200 --config.seed=$seed
-    timed_run "slack_gan_$seed" --config=slack_gan --config.dataset=casia_b --config.seed=$seed
+benchmarks=(resgcn gan embed gaitset gaitset_embed silhouette_embed csp_xbn)
+# A second seed reuses the first one's compilation.
+trainings=(gaitgraph:0 gaitgraph:1 slack_gan:0 slack_gan:1 slack_gan_plus:0 gei_best:0
+    silhouette_best:0 gaitset:0)
+(($#)) || set -- "${benchmarks[@]:0:2}" "${trainings[@]:0:4}" "${benchmarks[@]:2}" "${trainings[@]:4}"
+
+for stage; do
+    case $stage in
+    gaitgraph:*) data=(--config.dataset=kinect_views --config.steps=5200) ;;
+    *:*) data=(--config.dataset=casia_b) ;;
+    *)
+        timed "$stage" benchmark --work "$stage"
+        continue
+        ;;
+    esac
+    name=${stage/:/_}
+    timed "$name" train --config="${stage%:*}" --config.seed="${stage#*:}" "${data[@]}" \
+        --workdir="$out/$name"
+    gaitjax report "$out" --out="$out/report.html"
 done
-for config in slack_gan_plus gei_best silhouette_best gaitset; do
-    timed_run $config --config=$config --config.dataset=casia_b
-done
-gaitjax report "$out" --out="$out/report.html"

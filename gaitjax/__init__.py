@@ -30,6 +30,7 @@ _HOMES = {
     "report": "reporting",
     "compare_torch": "experiments.pytorch.comparison",
     "benchmark": "experiments.pytorch.benchmark",
+    "count_for_gpu": "experiments.gpu_counts",
     "extract": "vision.extract",
     "enroll": "recognition",
     "identify": "recognition",

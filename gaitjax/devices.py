@@ -1,5 +1,8 @@
 """A batch spread over devices and hosts. Outside a training step, the collectives do nothing."""
 
+import os
+import re
+from collections.abc import Mapping
 from typing import TypeVar
 
 import jax
@@ -86,7 +89,29 @@ def check_batch_size(batch_size: int) -> None:
 
 def join_hosts(coordinator: str | None, processes: int | None, process_id: int | None) -> None:
     """Makes this process one of several. What is None is taken from Slurm, MPI or the cloud."""
-    jax.distributed.initialize(coordinator, processes, process_id)
+    jax.distributed.initialize(coordinator, processes, process_id, slurm_gpus(os.environ))
+
+
+def slurm_gpus(environment: Mapping[str, str]) -> list[int] | None:
+    """This task's share of the GPUs that it sees. JAX would take one, however many there are."""
+    visible = [name for name in environment.get("CUDA_VISIBLE_DEVICES", "").split(",") if name]
+    layout = environment.get("SLURM_STEP_TASKS_PER_NODE")
+    if not (visible and layout) or environment.get("JAX_LOCAL_DEVICE_IDS"):
+        return None
+    # As in 2(x3),1: two tasks on each of three nodes, and one on the fourth.
+    runs = re.findall(r"(\d+)(?:\(x(\d+)\))?", layout)
+    by_node = [int(count) for count, nodes in runs for _ in range(int(nodes or 1))]
+    tasks = by_node[int(environment["SLURM_NODEID"])]
+    is_bound = "SLURM_GPUS_PER_TASK" in environment or len(visible) == 1
+    if is_bound or len(visible) < int(environment.get("SLURM_GPUS_ON_NODE", 0)):
+        return list(range(len(visible)))
+    if len(visible) % tasks:
+        raise GaitjaxError(
+            f"{tasks} tasks on this node cannot share its {len(visible)} GPUs evenly. Use "
+            "--ntasks-per-node=1."
+        )
+    share = len(visible) // tasks
+    return [share * int(environment["SLURM_LOCALID"]) + n for n in range(share)]
 
 
 def is_first_host() -> bool:

@@ -32,6 +32,7 @@ _BATCH = {
 # A whole walk of CASIA-B has 82 frames on average.
 _FRAMES = {"gaitset": 30, **dict.fromkeys(timed.WHOLE_WALKS, 82), "": 60}
 _DEVICE = "import jax; d = jax.devices()[0]; print(d.platform, d.device_kind)"
+_TORCH_DEVICE = "import torch; print('gpu' if torch.cuda.is_available() else 'cpu')"
 
 
 class Timings(NamedTuple):
@@ -39,8 +40,18 @@ class Timings(NamedTuple):
     rows: list[dict[str, Any]]
 
     def summary(self) -> str:
-        header = ["Work", "Batch", "Frames", "Library", "ms", "× gaitjax", "Start, s", "Peak, MB"]
-        keys = ("work", "batch", "frames", "contender", "ms")
+        header = [
+            "Work",
+            "Batch",
+            "Frames",
+            "Library",
+            "Precision",
+            "ms",
+            "× gaitjax",
+            "Start, s",
+            "Peak, MB",
+        ]
+        keys = ("work", "batch", "frames", "contender", "precision", "ms")
         body = [
             [
                 *(row[key] for key in keys),
@@ -70,8 +81,15 @@ def benchmark(
     if chosen != ["gaitjax"] and list(works) != ["silhouette_embed"]:
         require_torch()
         libraries.append("torch")
-    found = subprocess.run([sys.executable, "-c", _DEVICE], capture_output=True, text=True)
-    platform, device = found.stdout.strip().split(" ", 1)
+    platform, device = _ask(_DEVICE).split(" ", 1)
+    # A PyTorch that cannot answer fails later, with its reason.
+    theirs = _ask(_TORCH_DEVICE) if "torch" in libraries else ""
+    if theirs and theirs != platform and "gaitjax" in chosen:
+        raise GaitjaxError(
+            f"JAX would run on a {platform.upper()} and PyTorch on a {theirs.upper()}, which is no "
+            "comparison. Install both for one CUDA version, as with pip install '.[cuda13,torch]', "
+            "or hide the GPU with CUDA_VISIBLE_DEVICES=."
+        )
     usual = _BATCH["cpu" if platform == "cpu" else "gpu"]
 
     rows = []
@@ -93,6 +111,13 @@ def benchmark(
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
     device = f"{cores} CPU core{'s' * (cores != 1)}" if platform == "cpu" else device
     return Timings(", ".join([device, *(f"{n} {metadata.version(n)}" for n in libraries)]), rows)
+
+
+def _ask(code: str) -> str:
+    """In another process, so that this one holds no GPU."""
+    return subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True
+    ).stdout.strip()
 
 
 def _take_turns(names: Sequence[str], *case: Any) -> dict[str, dict[str, Any]]:
@@ -124,7 +149,7 @@ def _contender(*case: Any) -> Iterator[Callable[[], dict[str, Any]]]:
                 if line.startswith(timed.FIGURES):
                     return json.loads(line.removeprefix(timed.FIGURES))
                 said.append(line)
-            return dict.fromkeys(("ms", "start_s", "peak_mb"))
+            return dict.fromkeys(("precision", "ms", "start_s", "peak_mb"))
 
         def turn() -> dict[str, Any]:
             time.sleep(_PAUSE_SECONDS)

@@ -74,7 +74,7 @@ def compare_torch(
 
     config, variables = _model(str(model), {**(overrides or {}), "precision": "float32"})
     makers: dict[str, Any] = {"resgcn": twins.ResGCN, **silhouette_twins.TWINS}
-    twin = makers.get(config.model.name, lambda model: twins.Generator(model.width))(config.model)
+    twin = makers.get(config.model.name, twins.Generator)(config.model)
     weights.load_into(twin, variables)
     if export:
         with atomic_write(Path(export).expanduser()) as file:

@@ -5,7 +5,7 @@ import json
 import sys
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from ml_collections import ConfigDict
@@ -38,7 +38,13 @@ _WALKS, _PEOPLE, _MOST_VALUES = 1024, 64, 1 << 24
 Work = Callable[[int], object]
 
 
-def _random_walks(kind: Kind, frames: int) -> Dataset:
+class Contender(NamedTuple):
+    run: Work
+    device_peak: Callable[[], int]
+    precision: str
+
+
+def random_walks(kind: Kind, frames: int) -> Dataset:
     random, number = np.random.default_rng(0), np.arange(_WALKS)
     example, dtype = (
         MODALITIES[kind].example({"frames": frames})[0],
@@ -56,10 +62,11 @@ def _random_walks(kind: Kind, frames: int) -> Dataset:
     return Dataset("random", "", kind, "", labels, arrays)
 
 
-def _gaitjax(work: str, config: ConfigDict, walks: Dataset) -> tuple[Work, Callable[[], int]]:
+def _gaitjax(work: str, config: ConfigDict, walks: Dataset) -> Contender:
     """What `gaitjax train` and `gaitjax embed` run, with sampling and augmentation."""
     import jax
 
+    from gaitjax.kernels.device import compute_dtype
     from gaitjax.runs import Model
     from gaitjax.runs.folder import RunRecord
     from gaitjax.training.objectives import make_task
@@ -68,26 +75,28 @@ def _gaitjax(work: str, config: ConfigDict, walks: Dataset) -> tuple[Work, Calla
     jax.config.update("jax_enable_compilation_cache", False)
     process.tune_process()
     task = make_task(config, walks)
-    state = initial_state(task, 0)
+    state, precision = initial_state(task, 0), compute_dtype(config.precision).name
 
     def device_peak() -> int:
         return (jax.local_devices()[0].memory_stats() or {}).get("peak_bytes_in_use", 0)
 
     if "embed" not in work:
         stepper = Stepper(task, state, 0)
-        return lambda count: stepper.run(0, count), device_peak
-    model = Model(RunRecord({}, None, None, [], {}), config, state["network"], 0)
+        return Contender(lambda count: stepper.run(0, count), device_peak, precision)
+    model = Model(
+        RunRecord({}, None, None, [], {}), config, state["network"], 0, precision=precision
+    )
     if work in WHOLE_WALKS:
         arrays = walks.arrays[: config.batch_size]
-        return lambda count: [model.outputs(arrays) for _ in range(count)], device_peak
+        return Contender(
+            lambda n: [model.outputs(arrays) for _ in range(n)], device_peak, precision
+        )
     config.test.reversal = False
     clips = np.stack(walks.arrays[: config.batch_size])
-    return lambda count: [model.apply(clips) for _ in range(count)], device_peak
+    return Contender(lambda n: [model.apply(clips) for _ in range(n)], device_peak, precision)
 
 
-def _pytorch(
-    work: str, config: ConfigDict, walks: Dataset, tuned: bool
-) -> tuple[Work, Callable[[], int]]:
+def _pytorch(work: str, config: ConfigDict, walks: Dataset, tuned: bool) -> Contender:
     """On one fixed batch. Tuned: compiled, channels-last, fused Adam, and gaitjax's precision;
     then a CUDA graph on a GPU, and gaitjax's allocator settings on a CPU."""
     import torch
@@ -119,7 +128,7 @@ def _pytorch(
     once: Callable[[], object]
     if work == "gan":
         width = config.model.width
-        modules = (twins.Generator(width), *(twins.Discriminator(n, width) for n in (1, 2)))
+        modules = (twins.Generator(config.model), *(twins.Discriminator(n, width) for n in (1, 2)))
         players, optimizers = (
             dict(zip(("generator", "real_fake", "identity"), values, strict=True))
             for values in zip(*map(ready, modules), strict=True)
@@ -152,7 +161,10 @@ def _pytorch(
         if gpu:
             torch.cuda.synchronize()
 
-    return run, lambda: torch.cuda.max_memory_allocated() if gpu else 0
+    # PyTorch's default on a GPU rounds a convolution's inputs to 10 bits.
+    has_tf32 = gpu and torch.cuda.get_device_capability()[0] >= 8
+    precision = "bfloat16" if gpu and tuned else "TF32 convolutions" if has_tf32 else "float32"
+    return Contender(run, lambda: torch.cuda.max_memory_allocated() if gpu else 0, precision)
 
 
 def _as_cuda_graph(step: Callable[[], object]) -> Callable[[], object]:
@@ -192,7 +204,7 @@ def serve(contender: str, work: str, batch_size: int, frames: int) -> None:
         config.clips.frames = config.test.frames = frames
     if "walks_per_person" in config.loss:
         config.loss.walks_per_person = 2
-    walks = _random_walks(input_kind(config), frames)
+    walks = random_walks(input_kind(config), frames)
 
     def seconds(count: int) -> float:
         started = time.perf_counter()
@@ -201,11 +213,16 @@ def serve(contender: str, work: str, batch_size: int, frames: int) -> None:
 
     def tell(per_call: float) -> None:
         peak = device_peak() or _host_peak()
-        figures = {"ms": 1000 * per_call, "start_s": start_up, "peak_mb": peak and peak / 1e6}
+        figures = {
+            "precision": precision,
+            "ms": 1000 * per_call,
+            "start_s": start_up,
+            "peak_mb": peak and peak / 1e6,
+        }
         print(FIGURES + json.dumps(figures), flush=True)
 
     started = time.perf_counter()
-    run, device_peak = (
+    run, device_peak, precision = (
         _pytorch(work, config, walks, contender == "tuned")
         if contender in ("eager", "tuned")
         else _gaitjax(work, config, walks)

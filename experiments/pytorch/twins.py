@@ -155,26 +155,36 @@ class ResGCN(nn.Module):
 
 
 class Encoder(nn.Sequential):
-    def __init__(self, inputs: int, width: int) -> None:
+    def __init__(
+        self, inputs: int, width: int, down: Norm = nn.BatchNorm2d, middle: Norm = nn.BatchNorm2d
+    ) -> None:
         super().__init__()
         for layer, outputs in enumerate((width, 2 * width, 4 * width, 8 * width), 1):
             self.add_module(f"conv{layer}", nn.Conv2d(inputs, outputs, 4, 2, 1, bias=False))
             if layer > 1:
-                self.add_module(f"norm{layer}", nn.BatchNorm2d(outputs))
+                self.add_module(f"norm{layer}", (middle if layer == 4 else down)(outputs))
             self.add_module(f"activation{layer}", nn.LeakyReLU(0.2, inplace=True))
             inputs = outputs
 
 
 class Generator(nn.Sequential):
-    def __init__(self, width: int) -> None:
+    def __init__(self, model: ConfigDict) -> None:
         super().__init__()
-        self.encoder, inputs = Encoder(1, width), 8 * width
+        # A run of format 1 has no such fields.
+        kinds, width = model.get("norm", {}), model.width
+        down, middle, up = (
+            normalisation(
+                kinds.get(place, "batch"), model.get("groups"), model.get("group_epsilon")
+            )
+            for place in ("down", "middle", "up")
+        )
+        self.encoder, inputs = Encoder(1, width, down, middle), 8 * width
         for layer, outputs in enumerate((4 * width, 2 * width, width, 1), 1):
             self.add_module(
                 f"deconv{layer}", nn.ConvTranspose2d(inputs, outputs, 4, 2, 1, bias=False)
             )
             if layer < 4:
-                self.add_module(f"norm{layer}", nn.BatchNorm2d(outputs))
+                self.add_module(f"norm{layer}", up(outputs))
                 self.add_module(f"activation{layer}", nn.ReLU(inplace=True))
             inputs = outputs
 

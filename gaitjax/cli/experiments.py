@@ -74,7 +74,15 @@ def compare_torch(arguments: argparse.Namespace) -> int:
 
 
 def benchmark(arguments: argparse.Namespace) -> None:
-    """Time gaitjax beside eager and tuned PyTorch."""
+    """Time gaitjax beside eager and tuned PyTorch, or count what a GPU would run."""
+    if arguments.compile_for:
+        from gaitjax.experiments import gpu_counts
+
+        if arguments.contenders or arguments.batch or arguments.frames:
+            raise GaitjaxError("--compile-for takes only --work and --json.")
+        counts = gpu_counts.count_for_gpu(arguments.compile_for, arguments.work)
+        print(json.dumps(counts) if arguments.json else gpu_counts.summary(counts))
+        return
     timings = gaitjax.benchmark(
         arguments.work, arguments.contenders, batch_sizes=arguments.batch, frames=arguments.frames
     )
@@ -135,6 +143,7 @@ def register(commands: Any) -> None:
         default=(),
         help="resgcn, csp_xbn, embed, gan, gaitset, gaitset_embed, silhouette_embed",
     )
+    parser.add_argument("--compile-for", metavar="GPU", help="h100: count kernels, and run nothing")
     parser.add_argument("--contenders", nargs="+", default=(), help="gaitjax, eager, tuned")
     parser.add_argument("--batch", nargs="+", type=int, default=(), metavar="N", help="batch sizes")
     parser.add_argument("--frames", nargs="+", type=int, default=(), metavar="N")

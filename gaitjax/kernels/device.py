@@ -1,5 +1,7 @@
 """How programs are compiled and called on a CPU, and on an accelerator."""
 
+import contextlib
+import contextvars
 import os
 import platform
 import re
@@ -17,6 +19,7 @@ from gaitjax.devices import Tree
 from gaitjax.errors import GaitjaxError
 
 SWITCH = "GAITJAX_KERNELS"
+_FOR_A_GPU = contextvars.ContextVar("for_a_gpu", default=False)
 _MAX_CPU_BATCHES = 8
 _DETERMINISTIC = "xla_gpu_deterministic_ops"
 # This pass would remove the barriers of `kept` before operations are fused.
@@ -34,7 +37,17 @@ def switched_on() -> bool:
 
 
 def on_cpu() -> bool:
-    return jax.default_backend() == "cpu"
+    return jax.default_backend() == "cpu" and not _FOR_A_GPU.get()
+
+
+@contextlib.contextmanager
+def as_on_a_gpu() -> Iterator[None]:
+    """Programs are built as a GPU would get them, to be compiled and not run."""
+    token = _FOR_A_GPU.set(True)
+    try:
+        yield
+    finally:
+        _FOR_A_GPU.reset(token)
 
 
 def _tuned_for_cpu() -> bool:

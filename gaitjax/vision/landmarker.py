@@ -17,8 +17,8 @@ from scipy.special import expit
 
 from gaitjax.errors import GaitjaxError
 from gaitjax.vision.pose_model import MODEL_URL, find_pose_model
+from gaitjax.vision.scene import View
 from gaitjax.vision.sightings import Window, cropped
-from gaitjax.vision.video_files import Image
 
 _COCO_LANDMARKS = [0, 2, 5, 7, 8, *range(11, 17), *range(23, 29)]
 # The hips' middle, and a point on the circle about it that holds the whole body.
@@ -49,9 +49,9 @@ class _Network:
         outputs = self._runner.get_output_details()
         self._outputs = [one["index"] for one in sorted(outputs, key=lambda one: one["name"])]
 
-    def __call__(self, image: Image, window: Window, black: float) -> list[np.ndarray]:
+    def __call__(self, view: View, window: Window, black: float) -> list[np.ndarray]:
         """White is 1."""
-        crop = cropped(image, window.to_picture(self.size), (self.size, self.size))
+        crop = cropped(view, window.to_picture(self.size), (self.size, self.size))
         values = crop * np.float32((1 - black) / 255) + np.float32(black)
         self._runner.set_tensor(self._input["index"], values[None])
         self._runner.invoke()
@@ -85,9 +85,9 @@ class Landmarker:
         ]
         self._anchors = np.concatenate(cells)
 
-    def search(self, image: Image, window: Window) -> list[Window]:
+    def search(self, view: View, window: Window) -> list[Window]:
         """The windows of the people whose heads the detector sees."""
-        boxes, scores = self._detector(image, window, black=-1)
+        boxes, scores = self._detector(view, window, black=-1)
         sure = np.flatnonzero(scores[:, 0] > 0)
         found: list[Window] = []
         for index in sure[np.argsort(-scores[sure, 0])]:
@@ -97,9 +97,9 @@ class Landmarker:
                 found.append(own)
         return found[:_MOST_DETECTIONS]
 
-    def look(self, image: Image, window: Window) -> Pose:
+    def look(self, view: View, window: Window) -> Pose:
         """At whoever stands in the window's middle."""
-        marks, certainty, body, heatmaps, _ = self._estimator(image, window, black=0)
+        marks, certainty, body, heatmaps, _ = self._estimator(view, window, black=0)
         marks = marks.reshape(-1, 5)
         chosen = [*_COCO_LANDMARKS, _CENTRE, _RIM]
         shares = _refined(marks[chosen, :2] / self._estimator.size, heatmaps, chosen)

@@ -67,7 +67,7 @@ def _mask(now: Seen, person: Sighting, keys: Sequence[Seen], method: Method) -> 
     odds, inside = person.body_in(to_picture, size), _in_picture(view, to_picture, size)
     body = odds > 0
     if method != "mediapipe":
-        image = cropped(view.image, to_picture, size).astype(np.float32)
+        image = cropped(view, to_picture, size).astype(np.float32)
         scene, known = _scene_behind(view, to_picture, size, keys)
         others = [other.body_in(to_picture, size) > -2 for other in people if other is not person]
         known &= inside & ~np.any(others, axis=0)
@@ -101,7 +101,7 @@ def _scene_behind(
         hidden = ~_in_picture(key, to_key, size)
         for person in people:
             hidden |= cv2.dilate((person.body_in(to_key, size) > -4).view(np.uint8), grown) > 0
-        layer = cv2.convertScaleAbs(cropped(key.image, to_key, size), alpha=key.gain / view.gain)
+        layer = cv2.convertScaleAbs(cropped(key, to_key, size), alpha=key.gain / view.gain)
         # Hidden pixels are black and white in turn, which leaves the others' median as it is.
         cv2.copyTo(cv2.merge([filler] * 3), hidden.view(np.uint8), layer)
         filler ^= hidden * np.uint8(255)

@@ -21,6 +21,8 @@ from gaitjax.vision.sightings import Seen, Sighting, Window
 
 _CERTAIN = 0.5
 _HINDSIGHT = 1.0  # seconds for which a new person is followed back
+_SEARCH_SECONDS = 0.55
+_RESTLESS = 0.1
 _MOST_PEOPLE = 8
 _MOST_GUESSES = 2  # moving regions that are tried in one key frame
 _SHORTEST_BODY = 0.08  # of the picture's height
@@ -43,6 +45,7 @@ class MediaPipeBackend:
         recent: deque[tuple[View, list[_Followed]]] = deque()
         sweep: Iterator[Window] | None = None
         at_last_key: list[_Followed] = []
+        next_search = 0.0
         for view in views:
             sweep = sweep or itertools.cycle(_search_windows(*view.image.shape[:2]))
             people: list[_Followed] = []
@@ -54,7 +57,10 @@ class MediaPipeBackend:
                         self._add(view, _moved(person.own, recent[-1][0], view), people)
             if view.moving is not None:
                 guesses = _moving_windows(view, people + at_last_key)
-                guesses += self._landmarker.search(view.image, next(sweep))
+                # Where much of the picture changes, motion points to nobody.
+                if view.number >= next_search or view.moving.mean() > _RESTLESS:
+                    guesses += self._landmarker.search(view, next(sweep))
+                    next_search = view.number + _SEARCH_SECONDS * fps
                 for window in guesses:
                     if found := self._add(view, window, people, is_guess=True):
                         self._follow_back(found, view, recent)
@@ -84,7 +90,7 @@ class MediaPipeBackend:
         if len(people) >= _MOST_PEOPLE or (is_guess and is_known(window)):
             return None
         for _ in range(3):
-            pose = self._landmarker.look(view.image, window)
+            pose = self._landmarker.look(view, window)
             if pose.certainty < _CERTAIN or is_known(pose.own):
                 return None
             if _alike(pose.own, window, 0.6 if is_guess else 1):

@@ -1,7 +1,7 @@
 """How the camera moves and its exposure changes, and what moves apart from that."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import cv2
 import numpy as np
@@ -32,16 +32,25 @@ class View:
     to_scene: Transform
     gain: float
     moving: Bool[np.ndarray, "rows columns"] | None
+    _halved: dict[int, Image] = field(default_factory=dict)
+
+    def halved(self, times: int) -> Image:
+        if times and times not in self._halved:
+            larger = self.halved(times - 1)
+            height, width = (max(side // 2, 1) for side in larger.shape[:2])
+            even = larger[: 2 * height, : 2 * width]
+            self._halved[times] = cv2.resize(even, (width, height), interpolation=cv2.INTER_AREA)
+        return self._halved[times] if times else self.image
 
 
 def views(frames: Frames, fps: float) -> Iterator[View]:
     """Each frame is compared with the last key frame, so errors add up only from key to key."""
     key: _Key | None = None
     for number, image in frames:
-        shrink = min(np.sqrt(_SMALL_PIXELS / image[..., 0].size), 1)
         grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
-        if shrink < 1:
-            grey = cv2.resize(grey, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA)
+        shrink = 1.0
+        while grey.size > 1.5 * _SMALL_PIXELS:
+            grey, shrink = cv2.pyrDown(grey), shrink / 2
         if key is None:
             key = _Key(View(number, image, np.eye(3), 1.0, np.zeros(grey.shape, bool)), grey)
             yield key.view

@@ -9,6 +9,7 @@ import numpy as np
 from jaxtyping import Float
 
 from gaitjax.vision.scene import Transform, View
+from gaitjax.vision.video_files import Image
 
 
 class Window(NamedTuple):
@@ -55,10 +56,9 @@ def warped(
     return cv2.warpAffine(image, to_image[:2], size, flags=flags, borderValue=(outside,) * 3)
 
 
-def cropped(image: np.ndarray, to_image: Transform, size: tuple[int, int]) -> np.ndarray:
-    """Warping does not average, so a crop that shrinks is made at twice the size, and halved."""
-    if np.hypot(*to_image[0, :2]) < 1.6:
-        return warped(image, to_image, size)
-    finer = to_image @ np.array([[0.5, 0, -0.25], [0, 0.5, -0.25], [0, 0, 1]])
-    twice = cropped(image, finer, (2 * size[0], 2 * size[1]))
-    return cv2.resize(twice, size, interpolation=cv2.INTER_AREA)
+def cropped(view: View, to_picture: Transform, size: tuple[int, int]) -> Image:
+    """Warping does not average, so a crop that shrinks is taken from a halved picture."""
+    halvings = max(int(np.log2(1.25 * np.hypot(*to_picture[0, :2]))), 0)
+    shrink = 0.5**halvings
+    to_halved = np.array([[shrink, 0, (shrink - 1) / 2], [0, shrink, (shrink - 1) / 2], [0, 0, 1]])
+    return warped(view.halved(halvings), to_halved @ to_picture, size)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import av
 import numpy as np
+from av.video.reformatter import VideoReformatter
 from jaxtyping import UInt8
 
 from gaitjax.data.walk import CASIA_B_CAMERA, Camera, check_frames
@@ -138,9 +139,12 @@ def frames(path: Path, fps: float, size: tuple[int, int]) -> Frames:
     def picture(frame: Any) -> Image:
         turns = _quarter_turns(frame)
         width, height = size[::-1] if turns % 2 else size
-        method = "AREA" if height < frame.height else "BICUBIC"
-        image = scaler.reformat(frame, width, height, "rgb24", interpolation=method)
-        return np.ascontiguousarray(np.rot90(image.to_ndarray(), turns))
+        method = "BILINEAR" if height < frame.height else "BICUBIC"
+        # Scaling before the colours are converted takes half the time of doing both at once.
+        coded = frame.format.name if frame.format.name.startswith("yuv") else "rgb24"
+        scaled = scaler.reformat(frame, width, height, coded, interpolation=method)
+        image = converter.reformat(scaled, format="rgb24").to_ndarray()
+        return np.ascontiguousarray(np.rot90(image, turns))
 
     def shown(place: float, frame: Any, first: int, end: float) -> Frames:
         ticks = range(max(first, math.ceil(place - near)), math.ceil(min(end, place + near)))
@@ -149,8 +153,9 @@ def frames(path: Path, fps: float, size: tuple[int, int]) -> Frames:
             check_frames(str(path), tick + 1)
             yield tick + 1, np.asarray(image)
 
-    scaler, first, held = av.video.reformatter.VideoReformatter(), 0, None
+    scaler, converter, first, held = VideoReformatter(), VideoReformatter(), 0, None
     with _opened(path) as (video, stream):
+        stream.codec_context.thread_type = "AUTO"
         for place, frame in _timed(video, stream, fps):
             if held:
                 border = (held[0] + place) / 2 + 1e-6

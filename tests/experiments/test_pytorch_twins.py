@@ -1,6 +1,7 @@
 import jax
 import numpy as np
 import pytest
+from ml_collections import ConfigDict
 
 import gaitjax
 from gaitjax.training.objectives import make_task
@@ -62,7 +63,7 @@ def test_three_steps_of_the_gan_equal_pytorchs(small_dataset, tiny):
     task = make_task(config, small_dataset("gei"))
     start = state = initial_state(task, 0)
     players = {
-        "generator": weights.load_into(twins.Generator(2), state["network"]),
+        "generator": weights.load_into(twins.Generator(ConfigDict({"width": 2})), state["network"]),
         "real_fake": weights.load_into(twins.Discriminator(1, 2), state["trainer"]["real_fake"]),
         "identity": weights.load_into(twins.Discriminator(2, 2), state["trainer"]["identity"]),
     }
@@ -90,6 +91,7 @@ def test_the_benchmark_sets_contenders_side_by_side(monkeypatch):
     ours, eager = timings.rows
     assert (ours["ratio"], eager["ratio"]) == (1, eager["ms"] / ours["ms"])
     assert "eager" in timings.summary()
+    assert ours["precision"] == eager["precision"] == "float32"
 
 
 def test_a_contender_that_dies_is_left_out_with_its_reason(monkeypatch, tmp_path, caplog):
@@ -99,3 +101,10 @@ def test_a_contender_that_dies_is_left_out_with_its_reason(monkeypatch, tmp_path
     (row,) = gaitjax.benchmark(["embed"], ["eager"], batch_sizes=[2], frames=[4]).rows
     assert row["ms"] is None and row["ratio"] is None
     assert "MemoryError: too large" in caplog.text
+
+
+def test_a_gpu_is_not_compared_with_a_cpu(monkeypatch, tmp_path):
+    (tmp_path / "torch.py").write_text("class cuda:\n    is_available = lambda: True")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    with pytest.raises(gaitjax.GaitjaxError, match="JAX would run on a CPU and PyTorch on a GPU"):
+        gaitjax.benchmark(["embed"])

@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 
 import gaitjax
+from gaitjax.devices import slurm_gpus
 from gaitjax.runs.folder import RunFolder
 from gaitjax.runs.networks import input_kind
 from gaitjax.training.objectives import make_task
@@ -71,28 +72,48 @@ def test_only_the_first_step_compiles(resident, tiny, small_dataset, caplog):
         assert ("Compiling" in caplog.text) == compiles
 
 
-def test_two_processes_train_like_one_and_restore_its_checkpoints(trained, tiny, tmp_path):
-    def two_processes(workdir):
+SRUN = """#!/usr/bin/env bash
+export SLURM_JOB_ID=1 SLURM_STEP_NODELIST=127.0.0.1 SLURM_NTASKS=2 SLURM_LOCALID=0
+SLURM_PROCID=1 "$@" &
+SLURM_PROCID=0 "$@" && wait $!
+"""
+
+
+def test_two_processes_train_like_one_and_restore_its_checkpoints(
+    trained, tiny, tmp_path, tmp_path_factory, pytestconfig
+):
+    options = ["--config=gei_best", f"--workdir={tmp_path}"]
+    options += [f"--config.{k}={v}" for k, v in tiny("gei_best", checkpoint_every=3).items()]
+
+    def free_port():
         with socket.socket() as probe:
             probe.bind(("127.0.0.1", 0))
-            port = probe.getsockname()[1]
-        command = [
-            sys.executable,
-            "-m",
-            "gaitjax",
-            "train",
-            "--config=gei_best",
-            f"--workdir={workdir}",
-        ]
-        command += [f"--config.{k}={v}" for k, v in tiny("gei_best", checkpoint_every=3).items()]
-        command += [f"--coordinator=127.0.0.1:{port}", "--processes=2"]
+            return probe.getsockname()[1]
+
+    def by_hand():
+        command = [sys.executable, "-m", "gaitjax", "train", *options, "--processes=2"]
+        command.append(f"--coordinator=127.0.0.1:{free_port()}")
         hosts = [
             subprocess.Popen([*command, f"--process-id={i}"], stderr=subprocess.PIPE, text=True)
             for i in range(2)
         ]
         errors = [host.communicate(timeout=300)[1] for host in hosts]
         assert [host.returncode for host in hosts] == [0, 0], errors
-        return errors
+
+    def by_the_job_script():
+        srun = tmp_path_factory.mktemp("slurm") / "srun"
+        srun.write_text(SRUN)
+        srun.chmod(0o755)
+        path = os.pathsep.join([str(srun.parent), os.path.dirname(sys.executable), os.defpath])
+        done = subprocess.run(
+            ["bash", pytestconfig.rootpath / "experiments/slurm_job.sh", *options],
+            env=os.environ | {"PATH": path, "JAX_COORDINATOR_PORT": str(free_port())},
+            capture_output=True,
+            text=True,
+            timeout=300,
+        )
+        assert done.returncode == 0, done.stderr
+        return done.stderr
 
     def assert_like_one_process(workdir):
         losses = [
@@ -103,14 +124,30 @@ def test_two_processes_train_like_one_and_restore_its_checkpoints(trained, tiny,
     def back_to_step_3(workdir):
         (workdir / "checkpoints/6").rename(workdir / f"was-6-{len(list(workdir.iterdir()))}")
 
-    two_processes(tmp_path)
+    by_hand()
     assert_like_one_process(tmp_path)
     back_to_step_3(tmp_path)
     gaitjax.train("gei_best", tmp_path, tiny("gei_best", checkpoint_every=1))
     assert_like_one_process(tmp_path)
     back_to_step_3(tmp_path)
-    assert all("Resuming from step 5" in error for error in two_processes(tmp_path))
+    assert by_the_job_script().count("Resuming from step 5") == 2
     assert_like_one_process(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("layout", "visible", "more", "ids"),
+    [
+        ("1(x2)", "0,1,2,3", {"SLURM_LOCALID": "0"}, [0, 1, 2, 3]),
+        ("4,2", "4,5,6,7", {}, [2, 3]),
+        ("4(x2)", "0,1,2,3", {}, [1]),
+        ("4(x2)", "0", {}, [0]),
+        ("2(x2)", "2,3", {"SLURM_GPUS_ON_NODE": "4"}, [0, 1]),
+        ("1(x2)", "", {}, None),
+    ],
+)
+def test_a_slurm_task_takes_its_share_of_the_nodes_gpus(layout, visible, more, ids):
+    slurm = {"SLURM_STEP_TASKS_PER_NODE": layout, "SLURM_NODEID": "1", "SLURM_LOCALID": "1"}
+    assert slurm_gpus(slurm | {"CUDA_VISIBLE_DEVICES": visible} | more) == ids
 
 
 if __name__ == "__main__":
