@@ -4,8 +4,8 @@ Lengths are in body heights, and times in seconds.
 """
 
 import itertools
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
@@ -26,6 +26,7 @@ _LEGS = [13, 14, 15, 16]
 _LAG = 0.16  # over which the legs' speed is taken
 # Per second: below a walk toward the camera, and below one across the picture.
 _SLOWEST_LEGS, _SURELY_MOVING = 0.05, 0.3
+_NEARING = 0.2  # per second
 _SHARE_OF_USUAL = 0.35
 _LONGEST_PAUSE = 0.5
 _LONGEST_GAP = 1.0
@@ -108,23 +109,35 @@ def passes_of(
 
 def _legs_move(keypoints: Keypoints, numbers: Numbers, fps: float) -> Bool[np.ndarray, " frames"]:
     """Against the hips, a walker's feet always move: one swings, and the other is left behind."""
+
+    def per_second(change: Callable[[Any, Any], Series], reach: int) -> Series:
+        frames = np.arange(len(numbers))
+        before, after = (frames - reach).clip(0), (frames + reach).clip(max=len(frames) - 1)
+        return change(before, after) * fps / np.maximum(numbers[after] - numbers[before], 1)
+
+    def leg_change(before: Any, after: Any) -> Series:
+        # Estimators often swap the legs.
+        either = np.stack([legs[before], legs[before][:, [1, 0, 3, 2]]])
+        return np.linalg.norm(legs[after] - either, axis=-1).mean(-1).min(0)
+
     heights = body_heights(keypoints, round(_SMOOTHING * fps) | 1)
     hips = keypoints[:, 11:13, :2].mean(1, keepdims=True)
-    legs = (keypoints[:, _LEGS, :2] - hips) / heights[:, None, None]
-    half, frames = max(round(_LAG * fps / 2), 1), np.arange(len(legs))
-    before, after = (frames - half).clip(0), (frames + half).clip(max=len(legs) - 1)
-    # Estimators often swap the legs.
-    moves = [
-        np.linalg.norm(legs[after] - earlier, axis=-1).mean(1)
-        for earlier in (legs[before], legs[before][:, [1, 0, 3, 2]])
-    ]
-    speed = np.minimum(*moves) * fps / np.maximum(numbers[after] - numbers[before], 1)
-    speed = ndimage.median_filter(speed, 2 * half + 1, mode="nearest")
+    legs, half = (
+        (keypoints[:, _LEGS, :2] - hips) / heights[:, None, None],
+        max(round(_LAG * fps / 2), 1),
+    )
+    speed = ndimage.median_filter(per_second(leg_change, half), 2 * half + 1, mode="nearest")
+
     # What an estimator's jitter alone would give: smooth motion has little second difference.
     jitter = np.median(np.linalg.norm(np.diff(legs, 2, axis=0), axis=-1).mean(1)) / np.sqrt(3)
     slowest = np.clip(1.5 * jitter * fps / (2 * half), _SLOWEST_LEGS, _SURELY_MOVING)
     usual = np.percentile(speed[speed > slowest], 85) if speed.max() > slowest else 0
-    return speed > max(slowest, _SHARE_OF_USUAL * usual)
+    # An estimator's wild guesses at half a body must not set the pace.
+    slowest = max(slowest, _SHARE_OF_USUAL * min(usual, 2 * _SURELY_MOVING))
+    # Along the line of sight, legs may move less than they jitter. The body's size tells then.
+    depths = path_of(keypoints, fps)[:, 1]
+    nearing = per_second(lambda a, b: np.abs(depths[b] - depths[a]), round(_SMOOTHING * fps))
+    return speed > np.where(nearing > _NEARING, _SLOWEST_LEGS / 2, slowest)
 
 
 def _runs(

@@ -1,5 +1,7 @@
 """Pose files of synthetic walkers who stand, turn and return, or who are no walkers."""
 
+import tarfile
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -54,6 +56,12 @@ def test_pacing_gives_one_pass_per_direction(person, view, count):
     assert [walk.name for walk in walks] == [f"w-pass{n + 1}" for n in range(count)]
     for n, walk in enumerate(walks):
         assert set(walk.frames // len(there)) == {n}
+
+
+def test_a_walk_away_from_the_camera_counts_although_the_legs_drown_in_jitter():
+    away = poses(view=180)
+    (walk,) = cut(away + standing(0, len(away), 1.5))
+    assert walk.frame_count > 0.8 * len(away)
 
 
 def test_a_treadmill_is_a_walk():
@@ -154,6 +162,14 @@ def test_walks_of_one_name_are_told_apart_by_path(tmp_path):
         )
     names = [walk.name for walk in read_walks([tmp_path], "keypoints")[0]]
     assert names == ["walk (ann)-pass1", "walk (ann)-pass2", "other", "walk (bob)"]
+
+
+def test_each_of_alphaposes_real_walks_gives_a_pass(shared, tmp_path):
+    """Some walkers come in from beside the camera, and their first poses are wild."""
+    with tarfile.open(shared / "data/psymo_sample.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    walks, skipped = read_walks(sorted(tmp_path.rglob("003_*.json")), "keypoints")
+    assert (len(walks), skipped) == (48, [])
 
 
 def test_other_tools_cases(cases):
