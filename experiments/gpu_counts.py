@@ -11,6 +11,7 @@ import re
 import subprocess
 import sys
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 from gaitjax.errors import GaitjaxError, check_among
@@ -127,6 +128,7 @@ def _step(config_name: str, embeds: bool) -> tuple[Any, tuple[Any, ...]]:
     from gaitjax.runs.programs import Programs
     from gaitjax.runs.settings import Settings
     from gaitjax.training.objectives import make_task
+    from gaitjax.training.steps import one_step
 
     config = load_config(config_name, {"batch_size": BATCH})
     frames, kind = config.get("clips", {}).get("frames", 1), input_kind(config)
@@ -146,7 +148,13 @@ def _step(config_name: str, embeds: bool) -> tuple[Any, tuple[Any, ...]]:
         )
     rows, people = jax.eval_shape(task.draw, key, number)
     values = jax.ShapeDtypeStruct((*rows.shape, *task.store.shape[1:]), task.store.dtype)
-    return jax.jit(task.update, donate_argnums=0), (state, values, people, key, number)
+    return jax.jit(partial(one_step, task), donate_argnums=0), (
+        state,
+        values,
+        people,
+        number,
+        number,
+    )
 
 
 def _counted(config_name: str, embeds: bool) -> dict[str, float]:

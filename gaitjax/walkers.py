@@ -8,11 +8,12 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from gaitjax import passes
-from gaitjax.data.camera import Keypoints, Numbers
+from gaitjax.data.camera import Keypoints, Numbers, check_lie_in
 from gaitjax.data.walk import CASIA_B_CAMERA, PoseWalk
 from gaitjax.errors import GaitjaxError
 from gaitjax.tracking import walker_names
 
+_REMEMBERED = 8  # walkers who may come back
 _NEARBY = 0.6  # body heights
 # Of 255. In the sun, one coat differs by up to 56 between the two directions.
 _OTHER_CLOTHES = 70
@@ -46,7 +47,9 @@ def named_passes(name: str, place: object, figures: Sequence[Figure], fps: float
     walkers: list[list[Pass]] = []
     for index, each in enumerate(found):
         if own := [Pass(name, index, frames) for frames in each.found]:
-            earlier = [w for w in walkers if _comes_back(figures, w[-1], own[0], fps)]
+            earlier = [
+                w for w in walkers[-_REMEMBERED:] if _comes_back(figures, w[-1], own[0], fps)
+            ]
             # If several could have come back, it is not clear who has.
             if len(earlier) == 1:
                 earlier[0] += own
@@ -76,6 +79,8 @@ def walks_in_file(name: str, tracks: Sequence[PoseWalk]) -> list[PoseWalk]:
     """The passes in the tracks of a pose file. If all are too short to cut, they stay whole."""
     camera = tracks[0].camera
     fps, size = (camera or CASIA_B_CAMERA).fps, camera[:2] if camera else None
+    if camera and (np.median(tracks[0].keypoints[..., :2], axis=(0, 1)) > camera[:2]).any():
+        check_lie_in(name, tracks[0].keypoints, camera)
     # Frames may be numbered in steps, or by their time.
     steps = np.concatenate([np.diff(track.frames) for track in tracks])
     step = np.median(steps) if len(steps) else 1

@@ -147,6 +147,12 @@ def test_a_walk_from_edge_to_edge_tells_its_picture_if_only_one_fits():
             placed(width, lines)
 
 
+def test_a_camera_that_is_too_small_for_the_keypoints_is_refused(tmp_path):
+    np.save(tmp_path / "large.npy", poses() * (4.5, 4.5, 1))
+    (skipped,) = read_walks([tmp_path], "keypoints", camera="320x240")[1]
+    assert "not from a picture of 320 × 240" in skipped.reason
+
+
 @pytest.mark.parametrize("text", ["1920", "1920x", "0x10", "10x10@0", "1920 1080 30"])
 def test_a_bad_camera_is_refused(text):
     with pytest.raises(GaitjaxError, match="camera"):

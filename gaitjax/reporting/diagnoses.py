@@ -35,10 +35,10 @@ def grouped(diagnoses: Iterable[Diagnosis]) -> dict[str, Group]:
     """By what they were measured on."""
     groups: dict[str, Group] = defaultdict(lambda: defaultdict(list))
     for diagnosis in diagnoses:
-        count = diagnosis["about"]["damaged"]
-        groups[f"{describe(diagnosis)}; {count} probes damaged"][diagnosis["model"]].append(
-            diagnosis
-        )
+        about = diagnosis["about"]
+        # Silhouettes and their GEIs are the same walks.
+        data = describe({"about": about | {"dataset": about["dataset"].split("/")[0]}})
+        groups[f"{data}; {about['damaged']} probes damaged"][diagnosis["model"]].append(diagnosis)
     return groups
 
 
@@ -73,11 +73,12 @@ def diagnosis_grids(data: str, group: Group) -> list[Grid]:
             f"{one['shortest']}-{one['longest']}": one["rank1"] for one in diagnosis["by_length"]
         }
 
-    notes = dict.fromkeys(note for seeds in group.values() for note in seeds[0]["notes"])
-    return [
+    notes = [f"{model}: {note}" for model, seeds in group.items() for note in seeds[0]["notes"]]
+    grids = [
         _grid(
             "Rank-1 of damaged probes", group, damaged, " ".join([f"Measured on {data}.", *notes])
         ),
         _grid("Points lost without a part", group, lost_without, "From the head down."),
         _grid("Rank-1 by the probe's number of frames", group, by_length, "Of all probes."),
     ]
+    return [grid for grid in grids if grid.rows]

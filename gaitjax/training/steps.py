@@ -1,6 +1,7 @@
 """A task's step under pmap, many steps at a time."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import jax
@@ -30,6 +31,14 @@ def initial_state(task: Task, seed: int) -> State:
     return jax.device_get(init(seed))
 
 
+def one_step(
+    task: Task, state: State, values: Array, people: Array, seed: Array, step: Array
+) -> tuple[State, Metrics]:
+    key = jax.random.fold_in(_key(seed, _UPDATE), step)
+    state, metrics = task.update(state, values, people, key, step)
+    return state, {name: jnp.asarray(value, jnp.float32) for name, value in metrics.items()}
+
+
 class Stepper:
     """Holds the state on all devices, and advances it. A step depends on its number alone.
 
@@ -54,7 +63,7 @@ class Stepper:
         self._store = devices.replicate(task.store) if resident else None
         self._memory = process.MemoryGuard()
         self._draw_on_host = jax.jit(self._draw)
-        call = self._steps if resident else self._step
+        call: Any = self._steps if resident else partial(one_step, task)
         self._call = device.on_each(call, deterministic, donate_argnums=0)
 
     def state(self) -> State:
@@ -95,20 +104,13 @@ class Stepper:
     def _draw(self, seed: Array, step: Array) -> Draw:
         return self._task.draw(_key(seed, _DRAW), step)
 
-    def _step(
-        self, state: State, values: Array, people: Array, seed: Array, step: Array
-    ) -> tuple[State, Metrics]:
-        key = jax.random.fold_in(_key(seed, _UPDATE), step)
-        state, metrics = self._task.update(state, values, people, key, step)
-        return state, {name: jnp.asarray(value, jnp.float32) for name, value in metrics.items()}
-
     def _steps(
         self, state: State, store: Array, seed: Array, first: Array, count: Array
     ) -> tuple[State, Metrics]:
         @jax.jit  # Traced once, for both its shapes and the loop.
         def advance(state: State, store: Array, step: Array) -> tuple[State, Metrics]:
             rows, people = self._draw(seed, step)
-            return self._step(state, store[devices.own_part(rows)], people, seed, step)
+            return one_step(self._task, state, store[devices.own_part(rows)], people, seed, step)
 
         def body(index: Array, carried: tuple[State, Metrics]) -> tuple[State, Metrics]:
             state, metrics = advance(carried[0], store, first + index)

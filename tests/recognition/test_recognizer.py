@@ -1,4 +1,5 @@
 import json
+import shutil
 import stat
 import subprocess
 import sys
@@ -19,6 +20,8 @@ from gaitjax.io.pose_csv import write_pose_csv
 from gaitjax.io.storage import read_arrays, write_arrays
 from gaitjax.recognition import Recognizer, recognizer
 from gaitjax.recognition.gallery import read_gallery
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 
 def ruler(fingerprint="ruler"):
@@ -117,11 +120,28 @@ def test_another_model_a_newer_format_and_other_files_are_refused(office, tmp_pa
 
 
 def test_a_gallery_of_format_1_still_opens():
-    gallery = read_gallery(Path(__file__).parents[1] / "fixtures" / "format1" / "gallery.npz")
+    gallery = read_gallery(FIXTURES / "format1/gallery.npz")
     assert gallery.people == {"Ann": 2, "Zoë": 1}
     assert [entry.embedding.item() for entry in gallery.entries] == [100, 104, 130]
     assert gallery.calibration.threshold([2, 1]) == (4, None)
     assert (gallery.calibration.target_rate, gallery.front_end) == (0.2, "")
+
+
+def test_a_gallery_of_format_1_answers_and_takes_more_walks(tmp_path, monkeypatch):
+    stored = read_gallery(path := Path(shutil.copy(FIXTURES / "format1/gallery.npz", tmp_path)))
+    monkeypatch.setattr(recognizer, "load_model", ruler)
+    office = Recognizer(stored.model, path)
+    office.enroll("Zoë", replace(walk(131), footage=Footage("mediapipe")))
+    result = office.identify([walk(101), walk(115)])
+    assert [found.person for found in result.walks] == ["Ann", None]
+    assert "an earlier gaitjax did not note" in result.note
+
+
+def test_a_gallery_of_format_2_opens():
+    gallery = read_gallery(FIXTURES / "format2/gallery.npz")
+    assert [entry.front_end for entry in gallery.entries] == ["", "mediapipe"]
+    assert (gallery.calibration.pairs, gallery.calibration.front_end) == (45, "mediapipe")
+    assert gallery.calibration.threshold([1, 1]).false_accept_rate == 0.5
 
 
 def test_a_calibration_uses_neither_test_nor_training_subjects(office, caplog):
