@@ -168,7 +168,7 @@ class Encoder(nn.Sequential):
 
 
 class Generator(nn.Sequential):
-    def __init__(self, model: ConfigDict) -> None:
+    def __init__(self, model: Any) -> None:
         super().__init__()
         # A run of format 1 has no such fields.
         kinds, width = model.get("norm", {}), model.width

@@ -42,7 +42,8 @@ def with_masks(
 ) -> Iterator[tuple[Seen, list[Mask | None]]]:
     """A cropped mask for each whole body, if `method` can make one."""
     if method is None:
-        yield from ((now, [None for _ in now[1]]) for now in seen)
+        for now in seen:
+            yield now, [None] * len(now[1])
         return
     waiting: deque[Seen] = deque()
     keys: deque[Seen] = deque()
