@@ -17,6 +17,7 @@ _REMEMBERED = 8  # walkers who may come back
 _NEARBY = 0.6  # body heights
 # Of 255. In the sun, one coat differs by up to 56 between the two directions.
 _OTHER_CLOTHES = 70
+_OTHER_HEIGHT = 0.04  # A pose file shows no clothes.
 # A file's walk stays as it is if one pass holds this share of it.
 _NEARLY_ALL = 0.85
 
@@ -63,13 +64,17 @@ def named_passes(name: str, place: object, figures: Sequence[Figure], fps: float
 
 
 def _comes_back(figures: Sequence[Figure], last: Pass, next_: Pass, fps: float) -> bool:
-    """True for whoever goes on where the last has stopped, or returns, in like clothes."""
+    """True for whoever goes on where the last has stopped, or returns, and looks alike."""
     before, after = figures[last.figure], figures[next_.figure]
     if after.numbers[0] <= before.numbers[-1]:
         return False
-    if before.clothes is not None and np.abs(before.clothes - after.clothes).max() > _OTHER_CLOTHES:
-        return False
     left, came = before.keypoints[last.frames], after.keypoints[next_.frames]
+    if before.clothes is None:
+        tall, other = (np.median(passes.body_heights(keypoints)) for keypoints in (left, came))
+        if abs(other / tall - 1) > _OTHER_HEIGHT:
+            return False
+    elif np.abs(before.clothes - after.clothes).max() > _OTHER_CLOTHES:
+        return False
     ways = [np.subtract(*passes.path_of(keypoints, fps)[[-1, 0]]) for keypoints in (left, came)]
     apart = np.linalg.norm(left[-1, :, :2].mean(0) - came[0, :, :2].mean(0))
     return bool(ways[0] @ ways[1] < 0 or apart < _NEARBY * passes.body_heights(left)[-1])

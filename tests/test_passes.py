@@ -113,6 +113,13 @@ def test_only_somebody_who_returns_in_like_clothes_is_the_same_walker(way, start
     assert [one.name for one in named_passes("w", "w", figures, 25)] == names
 
 
+@pytest.mark.parametrize(("size", "last"), [(1.01, "w-pass2"), (1.08, "w-walker2")])
+def test_in_a_pose_file_whoever_returns_must_be_as_tall(size, last):
+    there, numbers = poses(), np.arange(len(poses()))
+    back = PoseWalk("", there[::-1] * (size, size, 1), 500 + numbers)
+    assert walks_in_file("w", [PoseWalk("", there, numbers), back])[1].name == last
+
+
 @pytest.mark.parametrize(
     ("scale", "camera"),
     [
