@@ -19,7 +19,6 @@ from gaitjax.errors import GaitjaxError
 from gaitjax.io.arrays import holds_poses, images_in, poses_in, read_array
 from gaitjax.io.camera_notes import with_recorded_cameras
 from gaitjax.io.images import read_grey
-from gaitjax.io.pose_csv import read_pose_csv
 from gaitjax.io.recordings import Recording, as_in_archives, find_recordings, name_of, told_apart
 from gaitjax.modalities import modality_of
 from gaitjax.modalities.base import Reading, Source
@@ -139,6 +138,8 @@ class Reader:
 
     def read_tables(self, files: Sequence[Path]) -> Found:
         """The walks in the parts of a pose CSV, with the cameras that `extract` noted for them."""
+        from gaitjax.io.pose_csv import read_pose_csv  # Arrow is slow to import.
+
         walks, skipped = read_pose_csv(*files)
         for file in files:
             walks = with_recorded_cameras(file, walks)

@@ -10,12 +10,14 @@ Rows = Float[np.ndarray, "walks *parts features"]
 
 def between(probes: Rows, gallery: Rows) -> Float[np.ndarray, "probes gallery"]:
     """By differences, so that a walk is at exactly 0 from itself."""
-    from scipy.spatial.distance import cdist
+    others = gallery.reshape(len(gallery), -1, gallery.shape[-1]).astype(np.float64)
 
-    a, b = (
-        rows.reshape(len(rows), -1, rows.shape[-1]).swapaxes(0, 1) for rows in (probes, gallery)
-    )
-    return np.asarray(sum(map(cdist, a, b))) / len(a)
+    # SciPy's function for this would take a fifth of `identify`'s time to import.
+    def from_one(probe: np.ndarray) -> Float[np.ndarray, " gallery"]:
+        differences = others - probe
+        return np.sqrt(np.einsum("gpf,gpf->gp", differences, differences)).mean(1)
+
+    return np.array([*map(from_one, probes)])
 
 
 def to_gallery(gallery: np.ndarray) -> Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]:
