@@ -39,6 +39,9 @@ def store(name: str, workdir: str) -> None:
     """Keeps no pictures, and no paths of this machine, which the reasons for missing runs hold."""
     diagnoses = stored_diagnoses(workdir)
     studies = [asdict(study) for study in collect([workdir], may_be_empty=bool(diagnoses))]
+    # The page shows neither an experiment's matrices, nor more than one of its controls.
+    unshown = {"table", "no_l2", "pixels", "pca"}
+    studies = [_without(study, unshown) if study["manifest"] else study for study in studies]
     kept = _without([*studies, *diagnoses], {"path", "not_run", "roc", "cmc", "trained_on", "png"})
     with atomic_write(RESULTS / f"{name}.json") as file:
         file.write(json.dumps(kept, separators=(",", ":")).encode() + b"\n")

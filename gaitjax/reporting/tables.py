@@ -229,7 +229,8 @@ def matcher_of(results: Results) -> str:
 
 
 def _judged(gain: Interval) -> str:
-    return f"{gain.value:+.1f} {_ends(gain)} {verdict(gain, -np.inf)}"
+    ends = "" if gain.low is None else f" {_ends(gain)}"
+    return f"{round(gain.value, 1) + 0:+.1f}{ends} {verdict(gain, -np.inf)}"
 
 
 def _verdicts(study: Study, table: Any) -> Rows:

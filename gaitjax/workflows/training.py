@@ -95,8 +95,8 @@ def train_with(
         results = score_model(model.restored(), plan.dataset, plan.protocol, with_controls=True)
         if config.validation_people:
             results["notes"].append(
-                f"These are held-out training subjects. `gaitjax evaluate {folder.path}` scores "
-                "the test subjects."
+                "These are held-out training subjects. gaitjax evaluate on the run scores the test "
+                "subjects."
             )
         write_json(folder.results, results)
         return results
