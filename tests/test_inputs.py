@@ -141,7 +141,9 @@ def test_a_missing_path_and_an_empty_folder_are_errors(tmp_path):
         read_walks([tmp_path], "gei")
 
 
-def test_a_folder_of_video_frames_is_not_taken_for_silhouettes(tmp_path):
+@pytest.mark.extra("ai_edge_litert")
+def test_a_folder_of_video_frames_is_not_taken_for_silhouettes(tmp_path, shared, monkeypatch):
+    monkeypatch.setenv("GAITJAX_POSE_MODEL", str(shared / "data/pose_landmarker_full.task"))
     masks = synthetic.silhouettes(1, "nm", 1, 90)
     scene = np.linspace([90, 140, 110], [200, 180, 150], 320).astype(np.uint8)
     frames = np.where(masks[..., None] > 0, np.uint8([30, 20, 60]), scene)

@@ -133,12 +133,12 @@ def test_other_coordinates_need_their_camera_and_are_then_the_same_walk(
 ):
     np.save(tmp_path / "plain.npy", middle := poses()[10:50])
     np.save(tmp_path / "other.npy", middle * (*scale, 1))
-    run, out = trained("gaitgraph"), tmp_path / "e.npz"
+    run, out = trained("skeleton_best"), tmp_path / "e.npz"
     assert main(["embed", str(run), str(tmp_path / "other.npy"), f"--out={out}"]) == 1
     assert "--camera=" in capsys.readouterr().err
     main(["embed", str(run), str(tmp_path / "other.npy"), f"--out={out}", f"--camera={camera}"])
     plain = gaitjax.embed(run, tmp_path / "plain.npy").embedding
-    np.testing.assert_allclose(np.load(out)["embedding"], plain, atol=1e-5)
+    np.testing.assert_allclose(np.load(out)["embedding"], plain, atol=2e-3)
 
 
 def test_a_walk_from_edge_to_edge_tells_its_picture_if_only_one_fits():

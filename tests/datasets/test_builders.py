@@ -247,12 +247,17 @@ def test_real_alphapose_files_reach_a_gallery_and_probe_table(shared, source, tm
         rows.append(f"{file},{person},{condition},{1 + int(direction) + 2 * int(repeat)},{view}")
     dataset, _ = built("custom/keypoints", manifest(source, *rows))
     gaitjax.import_torch(shared / "data/gaitgraph_resgcn-n39-r8_coco_seq_60.pth", tmp_path / "run")
+    with pytest.raises(GaitjaxError, match=r"not from a picture of 320 × 240.*--camera"):
+        gaitjax.evaluate(tmp_path / "run", dataset.name)
+    built("custom/keypoints", manifest(source, *rows), camera="1920x1080@30")
     results = gaitjax.evaluate(tmp_path / "run", dataset.name)
     assert [results[probes]["probes"] for probes in ("nm", "bg", "cl")] == [8, 8, 8]
     assert results["nm"]["same_view"] > 25  # Chance, among four people.
 
 
-def test_real_videos_become_geis(shared, source):
+@pytest.mark.extra("ai_edge_litert")
+def test_real_videos_become_geis(shared, source, monkeypatch):
+    monkeypatch.setenv("GAITJAX_POSE_MODEL", str(shared / "data/pose_landmarker_full.task"))
     for name in ("001-nm-01-090.avi", "001-bkgrd-090.avi"):
         (source / name).symlink_to(shared / "data/casia_b_videos" / name)
     dataset, prepared = built("casia_b/gei", source)

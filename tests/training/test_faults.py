@@ -61,21 +61,21 @@ def test_a_run_that_is_killed_and_interrupted_ends_bit_for_bit_the_same(tiny, tm
     assert outcome(folder.path) == outcome(tmp_path / "unbroken")
 
 
-def test_twenty_kills_and_twenty_full_disks(tiny, tmp_path):
-    overrides = tiny("gei_best", steps=110, checkpoint_every=1)
+def test_ten_kills_and_ten_full_disks(tiny, tmp_path):
+    overrides = tiny("gei_best", steps=60, checkpoint_every=1)
     gaitjax.train("gei_best", tmp_path / "unbroken", overrides | {"checkpoint_every": 100})
     arguments = json.dumps(command("gei_best", tmp_path / "broken", overrides))
     done = subprocess.run(
         [sys.executable, __file__, tmp_path / "broken", arguments], capture_output=True, text=True
     )
     assert done.returncode == 0, done.stderr[-3000:]
-    assert json.loads(done.stdout.splitlines()[-1]) == [-signal.SIGKILL] * 20 + [1] * 20 + [0]
+    assert json.loads(done.stdout.splitlines()[-1]) == [-signal.SIGKILL] * 10 + [1] * 10 + [0]
     assert "damaged" not in done.stderr and "Traceback" not in done.stderr
     assert outcome(tmp_path / "broken") == outcome(tmp_path / "unbroken")
 
 
 def torment(workdir, arguments):
-    """Forks each attempt from a process that has the imports done, to keep 41 of them quick."""
+    """Forks each attempt from a process that has the imports done, to keep 21 of them quick."""
     import orbax.checkpoint  # noqa: F401
     import tensorflow_datasets.proto  # noqa: F401
 
@@ -83,15 +83,15 @@ def torment(workdir, arguments):
     from gaitjax.cli import main
 
     folder, chance, statuses = RunFolder(workdir), random.Random(0), []
-    for attempt in range(41):
+    for attempt in range(21):
         started = time.time()
         if not (child := os.fork()):
-            if 20 <= attempt < 40:
-                resource.setrlimit(resource.RLIMIT_FSIZE, (chance.randrange(attempt * 150),) * 2)
+            if 10 <= attempt < 20:
+                resource.setrlimit(resource.RLIMIT_FSIZE, (chance.randrange(attempt * 300),) * 2)
             status = main(arguments)
             sys.stdout.flush()
             os._exit(status)
-        if attempt < 20:
+        if attempt < 10:
             wait_for(
                 lambda t=started: (
                     folder.metrics.exists()

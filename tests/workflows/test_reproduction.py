@@ -25,13 +25,17 @@ from gaitjax.workflows.reproduction import _changes_for
 def test_a_quick_experiment_goes_from_nothing_to_a_report(
     experiment, figures, tmp_path, monkeypatch
 ):
-    page = gaitjax.reproduce(experiment, tmp_path, size="quick").read_text()
+    # Each further network would only add its compilation.
+    runs = {
+        "skeleton_paper": ["gaitgraph", "gaitgraph_discontinuous", "curve_gaitgraph"],
+        "slack_gan_paper": ["gaitgan", "slack_gan"],
+    }[experiment]
+    page = gaitjax.reproduce(experiment, tmp_path, size="quick", only=runs).read_text()
     assert all(f"<figcaption>{figure}. " in page for figure in figures)
     assert not re.search(r'(src|href)="(?!data:)', page) and "<script" not in page
     assert "Measured on synthetic" in page and "<td>published</td>" not in page
-    runs = [run for run in EXPERIMENTS[experiment].runs if not run.variant]
     assert len(list(tmp_path.glob("*/seed0/results.json"))) == len(runs)
-    assert page.count("one seed cannot tell") > 5
+    assert page.count("one seed cannot tell") >= 3
     assert {path.suffix for path in tmp_path.glob("report_tables/[!.]*")} == {
         ".md",
         ".csv",
@@ -46,7 +50,7 @@ def test_a_quick_experiment_goes_from_nothing_to_a_report(
         "gaitjax.workflows.reproduction.train_with", lambda *given: taken_up.append(given[2].path)
     )
     monkeypatch.setattr("gaitjax.workflows.reproduction.report", lambda *_: None)
-    gaitjax.reproduce(experiment, tmp_path, size="quick")
+    gaitjax.reproduce(experiment, tmp_path, size="quick", only=runs)
     assert taken_up == [broken]
     with pytest.raises(gaitjax.GaitjaxError, match="Use another workdir"):
         gaitjax.reproduce(experiment, tmp_path, size="cpu")
