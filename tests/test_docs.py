@@ -28,7 +28,12 @@ def blocks(page, *languages):
 
 
 @pytest.mark.parametrize(
-    "page", [p for p in PAGES if blocks(p, "python", "bash")], ids=lambda p: p.name
+    "page",
+    [
+        pytest.param(page, id=page.name, marks=[pytest.mark.slow] * (page.stem == "extending"))
+        for page in PAGES
+        if blocks(page, "python", "bash")
+    ],
 )
 def test_the_examples_run(page, tmp_path):
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"

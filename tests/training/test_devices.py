@@ -47,7 +47,13 @@ def first_steps(name, overrides, resident):
 
 
 @pytest.mark.parametrize(
-    "name", ["gaitgraph_csp_xbn_discontinuous", "slack_gan_plus", "skeleton_best", "gaitbase"]
+    "name",
+    [
+        pytest.param("gaitgraph_csp_xbn_discontinuous", marks=pytest.mark.slow),
+        "slack_gan_plus",
+        "skeleton_best",
+        "gaitbase",
+    ],
 )
 def test_four_devices_that_hold_the_data_equal_one_that_streams_it(name, tiny, tmp_path):
     overrides = tiny(name, steps=1000)

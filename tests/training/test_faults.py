@@ -40,6 +40,7 @@ def outcome(workdir):
     return checkpoints.digest(items), folder.metrics.read_bytes(), folder.results.read_bytes()
 
 
+@pytest.mark.slow
 def test_a_run_that_is_killed_and_interrupted_ends_bit_for_bit_the_same(tiny, tmp_path):
     overrides = tiny("gaitgraph", steps=60, checkpoint_every=7)
     gaitjax.train("gaitgraph", tmp_path / "unbroken", overrides | {"checkpoint_every": 100})
