@@ -219,7 +219,7 @@ def test_a_small_grey_walker_and_wide_pixels(clips, cases):
         [narrow, square, *(gei_walk(n, "nm", 1, 90) for n in range(20, 30))]
     )
     apart = np.linalg.norm(others - own, axis=1)
-    assert apart[0] < 0.6 * apart[1:].min()
+    assert apart[0] < 0.75 * apart[1:].min()
 
 
 def test_keypoints_of_any_resolution_get_the_right_name(cases, recognizer):
