@@ -71,17 +71,19 @@ def whole_bodies(keypoints: Keypoints, size: tuple[int, int] | None) -> Bool[np.
     return has_foot & (beyond < 0.02 * body_heights(keypoints))
 
 
-def fault_of(keypoints: Keypoints, numbers: Numbers, fps: float) -> str:
-    """Why these are not a walking person at all, or ""."""
+def walking(keypoints: Keypoints, numbers: Numbers, fps: float) -> Passes:
+    """The runs in which the legs move, in any direction; or why this is no walking person."""
     if len(numbers) < 3:
-        return ""
+        return Passes([])
     first, second = np.transpose(EDGES)
     limbs = np.linalg.norm(keypoints[:, first, :2] - keypoints[:, second, :2], axis=-1)
     change = np.abs(np.diff(limbs, axis=0)).mean(1) / np.maximum(limbs[1:].mean(1), 1e-6)
     if np.median(change) > _WILDEST_LIMBS:
-        return JUMBLED
-    runs = _runs(_legs_move(keypoints, numbers, fps), numbers, fps)
-    return "" if max(map(len, runs), default=0) >= min(len(numbers), fps) / 2 else STILL
+        return Passes([], JUMBLED)
+    runs = list(_runs(_legs_move(keypoints, numbers, fps), numbers, fps))
+    if max(map(len, runs), default=0) < min(len(numbers), fps) / 2:
+        return Passes([], STILL)
+    return Passes(runs)
 
 
 def passes_of(
@@ -96,15 +98,14 @@ def passes_of(
     if len(whole) < shortest:
         return Passes([], too_few)
     keypoints, numbers = keypoints[whole], numbers[whole]
-    if fault := fault_of(keypoints, numbers, fps):
-        return Passes([], fault)
+    runs, fault = walking(keypoints, numbers, fps)
     found = []
-    for run in _runs(_legs_move(keypoints, numbers, fps), numbers, fps):
+    for run in runs:
         path = path_of(keypoints[run], fps)
         for part in _straight_parts(path, round(_TURNING * fps)):
             found.append(whole[run[part]])
     found = [frames for frames in found if len(frames) >= shortest]
-    return Passes(found, "" if found else too_few)
+    return Passes(found, "" if found else fault or too_few)
 
 
 def _legs_move(keypoints: Keypoints, numbers: Numbers, fps: float) -> Bool[np.ndarray, " frames"]:

@@ -96,7 +96,7 @@ def walks_in_file(name: str, tracks: Sequence[PoseWalk]) -> list[PoseWalk]:
     longest = max(figures, key=lambda figure: len(figure.numbers))
     if len(longest.numbers) < 2 * passes.SHORTEST_PASS * fps:
         is_cut = longest.is_whole.mean() < 0.5
-        if fault := passes.CUT_OFF if is_cut else passes.fault_of(*longest[:2], fps):
+        if fault := passes.CUT_OFF if is_cut else passes.walking(*longest[:2], fps).fault:
             raise GaitjaxError(f"{name} {fault}")
         return list(tracks)
     walks = []

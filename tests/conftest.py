@@ -107,21 +107,28 @@ def shared():
 
 
 @pytest.fixture(scope="session")
-def casia_b_silhouettes(shared, tmp_path_factory):
-    """Sixty walks in OpenGait's layout."""
-    folder = tmp_path_factory.mktemp("casia_b_silhouettes")
-    with tarfile.open(shared / "data/casia_b_silhouettes.tar.xz") as archive:
-        archive.extractall(folder, filter="data")
-    return next(folder.rglob("001")).parent
+def extracted(shared, tmp_path_factory):
+    """A new folder with all of one of the reference data's archives."""
+
+    def folder_of(name):
+        folder = tmp_path_factory.mktemp(name)
+        with tarfile.open(shared / f"data/{name}.tar.xz") as archive:
+            archive.extractall(folder, filter="data")
+        return folder
+
+    return folder_of
 
 
 @pytest.fixture(scope="session")
-def cases(shared, tmp_path_factory):
+def casia_b_silhouettes(extracted):
+    """Sixty walks in OpenGait's layout."""
+    return next(extracted("casia_b_silhouettes").rglob("001")).parent
+
+
+@pytest.fixture(scope="session")
+def cases(extracted):
     """Small inputs, each of which stands for a kind of fault."""
-    folder = tmp_path_factory.mktemp("cases")
-    with tarfile.open(shared / "data/cases.tar.xz") as archive:
-        archive.extractall(folder, filter="data")
-    return next(folder.rglob("turning")).parent
+    return next(extracted("cases").rglob("turning")).parent
 
 
 def pytest_runtest_setup(item):

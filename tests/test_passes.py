@@ -1,7 +1,5 @@
 """Pose files of synthetic walkers who stand, turn and return, or who are no walkers."""
 
-import tarfile
-
 import numpy as np
 import pytest
 from hypothesis import given
@@ -177,11 +175,9 @@ def test_walks_of_one_name_are_told_apart_by_path(tmp_path):
     assert names == ["walk (ann)-pass1", "walk (ann)-pass2", "other", "walk (bob)"]
 
 
-def test_each_of_alphaposes_real_walks_gives_a_pass(shared, tmp_path):
+def test_each_of_alphaposes_real_walks_gives_a_pass(extracted):
     """Some walkers come in from beside the camera, and their first poses are wild."""
-    with tarfile.open(shared / "data/psymo_sample.tar.xz") as archive:
-        archive.extractall(tmp_path, filter="data")
-    walks, skipped = read_walks(sorted(tmp_path.rglob("003_*.json")), "keypoints")
+    walks, skipped = read_walks(sorted(extracted("psymo_sample").rglob("003_*.json")), "keypoints")
     assert (len(walks), skipped) == (48, [])
 
 

@@ -106,7 +106,7 @@ class _Doctor:
         self.sample = np.sort(drawn[:probes])
 
     def diagnosis(self, load: Callable[..., Dataset]) -> Diagnosis:
-        by_set = self._trials(np.flatnonzero(self.is_probe), self.embeddings)
+        by_set = self._trials(np.flatnonzero(self.is_probe))
         every = joined(list(by_set.values()))
         return {
             "about": self.about | {"probes": int(self.is_probe.sum()), "damaged": len(self.sample)},
@@ -121,9 +121,9 @@ class _Doctor:
             "notes": self.notes,
         }
 
-    def _trials(self, probes: Rows, embeddings: np.ndarray) -> dict[str, Trials]:
+    def _trials(self, probes: Rows) -> dict[str, Trials]:
         def walks(rows: Rows) -> Walks:
-            return Walks(embeddings, rows, self.labels.select(rows))
+            return Walks(self.embeddings, rows, self.labels.select(rows))
 
         return {
             name: trials(
@@ -133,14 +133,17 @@ class _Doctor:
             if asked[probes].any()
         }
 
-    def _damaged(self, probes: Rows, damage: Callable[[int], np.ndarray]) -> Trials:
+    def _sampled_rank1(self) -> float:
+        return joined(list(self._trials(self.sample).values())).rank1
+
+    def _damaged_rank1(self, damage: Callable[[int], np.ndarray]) -> float:
         """`damage` gives the values of the walk in a row."""
-        whole, embeddings = self.embeddings[probes], self.embeddings
-        for block in in_groups(probes.tolist(), _WALKS_AT_ONCE):
-            embeddings[block] = self.model.match_on(self.model.outputs([*map(damage, block)]))
-        found = joined(list(self._trials(probes, embeddings).values()))
-        embeddings[probes] = whole
-        return found
+        whole = self.embeddings[self.sample]
+        for block in in_groups(self.sample.tolist(), _WALKS_AT_ONCE):
+            self.embeddings[block] = self.model.match_on(self.model.outputs([*map(damage, block)]))
+        rank1 = self._sampled_rank1()
+        self.embeddings[self.sample] = whole
+        return rank1
 
     def _hiding(self, part: Any) -> Callable[[int], np.ndarray]:
         return lambda row: self.modality.hidden(self.test.arrays[row], part)
@@ -172,11 +175,9 @@ class _Doctor:
             *(("noise", level, noise(level)) for level in modality.noise_levels),
             *(("parts", name, self._hiding(part)) for name, part in modality.parts.items()),
         ]
-        curves = {
-            "none": {"": joined(list(self._trials(self.sample, self.embeddings).values())).rank1}
-        }
+        curves = {"none": {"": self._sampled_rank1()}}
         for kind, amount, damage in progress(damages, "Damaging", unit=" ways"):
-            curves.setdefault(kind, {})[str(amount)] = self._damaged(self.sample, damage).rank1
+            curves.setdefault(kind, {})[str(amount)] = self._damaged_rank1(damage)
         return curves
 
     def _frames(self, load: Callable[..., Dataset]) -> Callable[[int], np.ndarray] | None:
