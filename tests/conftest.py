@@ -2,7 +2,6 @@ import functools
 import logging
 import os
 import tarfile
-from importlib import metadata
 from pathlib import Path
 
 import filelock
@@ -15,8 +14,6 @@ from gaitjax.data.dataset import Labels
 
 # Tiny models take far longer to compile than to run. Commands that tests start inherit this.
 os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=0"
-if metadata.version("jaxlib").startswith("0.10."):
-    os.environ["XLA_FLAGS"] += " --xla_cpu_use_fusion_emitters=false"
 
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
