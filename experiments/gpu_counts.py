@@ -122,6 +122,8 @@ def _step(config_name: str, embeds: bool) -> tuple[Any, tuple[Any, ...]]:
     import numpy as np
     from gaitjax.experiments.pytorch.contenders import random_walks
 
+    from gaitjax.kernels import compiled
+    from gaitjax.kernels.packing import Packing
     from gaitjax.modalities import MODALITIES
     from gaitjax.runs.config import load_config
     from gaitjax.runs.networks import build_network, input_kind
@@ -148,13 +150,9 @@ def _step(config_name: str, embeds: bool) -> tuple[Any, tuple[Any, ...]]:
         )
     rows, people = jax.eval_shape(task.draw, key, number)
     values = jax.ShapeDtypeStruct((*rows.shape, *task.store.shape[1:]), task.store.dtype)
-    return jax.jit(partial(one_step, task), donate_argnums=0), (
-        state,
-        values,
-        people,
-        number,
-        number,
-    )
+    packing = Packing(state)
+    step = compiled(partial(one_step, task, packing), donate_argnums=0)
+    return step, (jax.eval_shape(packing.pack, state), values, people, number, number)
 
 
 def _counted(config_name: str, embeds: bool) -> dict[str, float]:

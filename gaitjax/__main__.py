@@ -1,6 +1,6 @@
 import sys
 
-from gaitjax.cli import main
+from gaitjax.cli import command
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(command())

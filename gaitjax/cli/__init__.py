@@ -37,7 +37,14 @@ def _report_unraisable(event: Any) -> None:
         sys.__unraisablehook__(event)
 
 
-def main(argv: Sequence[str] | None = None) -> int:
+def command() -> int:
+    """The entry point, in a process where no code of the user's has run."""
+    # Importing and tracing make millions of objects, which would be searched again and again.
+    gc.set_threshold(100_000)
+    return main(alone=True)
+
+
+def main(argv: Sequence[str] | None = None, *, alone: bool = False) -> int:
     """Results go to standard output; progress, warnings and errors go to standard error."""
     parser = build_parser()
     # Searching all of JAX's objects for garbage would only delay the exit.
@@ -55,7 +62,11 @@ def main(argv: Sequence[str] | None = None) -> int:
             raise GaitjaxError(f"This command does not take --config.{next(iter(overrides))}.")
         arguments.overrides = overrides
         if arguments.computes:
+            from gaitjax.kernels import traces
+
             gaitjax.tune_process()
+            if alone:
+                traces.start()
         return arguments.run(arguments) or 0
     except BrokenPipeError:  # As in `gaitjax evaluate RUN | head`.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

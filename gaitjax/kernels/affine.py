@@ -15,15 +15,21 @@ import jax.numpy as jnp
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
-from gaitjax.kernels import device
+from gaitjax.kernels import device, moments
 from gaitjax.kernels.products import gram, project
 
 Channels = Float[Array, " channels"]
 # From this much widening on, the input's covariance is cheaper than the output's variance.
 FOLD_FROM_RATIO = 4
+# A GPU loads rows fastest in multiples of this many channels.
+_ALIGNED, _ONES_UP_TO = 8, 32
+_MOST_FUSED_PRODUCTS = 1 << 20
 
 
 def _exact(a: Array, b: Array) -> Array:
+    if not device.on_cpu() and a.size * b.shape[1] <= _MOST_FUSED_PRODUCTS:
+        # As sums, it joins its neighbours' launch.
+        return (a[..., None] * b).sum(-2)
     return jnp.matmul(a, b, precision=jax.lax.Precision.HIGHEST)
 
 
@@ -32,50 +38,54 @@ def _rows(x: Float[Array, "... channels"]) -> Float[Array, "rows channels"]:
     return x.reshape(-1, x.shape[-1]).astype(jnp.float32)
 
 
-@jax.custom_jvp
-def _variance(rows: Float[Array, "rows c"], mean: Float[Array, " c"]) -> Float[Array, " c"]:
-    return jnp.square(rows - mean).mean(0)
-
-
-@_variance.defjvp
-def _variance_tangent(
-    inputs: tuple[Array, Array], tangents: tuple[Array, Array]
-) -> tuple[Array, Array]:
-    # A variance is flat in the mean. The rest is multiplied out, so that no centred copy is kept.
-    (rows, mean), change = inputs, tangents[0]
-    return _variance(rows, mean), 2 * ((rows * change).mean(0) - mean * change.mean(0))
-
-
 @dataclass(eq=False)
 class Source:
     """`x`, or `x @ kernel`. Several sums may share it, and its statistics are taken once."""
 
     x: Float[Array, "... a"]
     kernel: Float[Array, "a b"] | None = None
+    # Whether the last channel of `x` is all ones, and the kernel's last row is 0.
+    has_ones: bool = False
 
     @cached_property
-    def _mean_of_x(self) -> Channels:
-        if self.kernel is None:
-            self.x = device.kept(_rows(self.x))
-        elif self.kernel.shape[1] < FOLD_FROM_RATIO * len(self.kernel):
+    def _moments(self) -> tuple[Channels, Channels]:
+        ratio = FOLD_FROM_RATIO if device.on_cpu() else 1 if "fold1" in device.ON else 2 if device.tries("fold2") else 4
+        if self.kernel is not None and self.kernel.shape[1] < ratio * len(self.kernel):
             self.x, self.kernel = project(self.x, self.kernel), None
-        return _rows(self.x).mean(0)
-
-    @cached_property
-    def mean(self) -> Channels:
-        mean = self._mean_of_x
-        return mean if self.kernel is None else _exact(mean, self.kernel)
-
-    @cached_property
-    def variance(self) -> Channels:
-        """That of a product is diag(WᵀΣW)."""
-        mean = self._mean_of_x
+        elif self.kernel is None and device.on_cpu():
+            self.x = device.kept(_rows(self.x))
         if self.kernel is None:
-            return _variance(_rows(self.x), mean)
-        # A covariance is flat in the mean, so its gradient needs no second pass over the batch.
-        centred = self.x.reshape(-1, len(mean)) - jax.lax.stop_gradient(mean)
-        covariance = gram(centred.astype(self.x.dtype)) / len(centred)
-        return jnp.maximum((_exact(covariance, self.kernel) * self.kernel).sum(0), 0)
+            return moments.mean_and_variance(self.x.reshape(-1, self.x.shape[-1]))
+        in_one_pass = moments.in_one_pass(self.x)
+        if in_one_pass and len(self.kernel) <= _ONES_UP_TO and device.tries("ones"):
+            self._add_ones()
+        rows = self.x.reshape(-1, len(self.kernel))
+        if in_one_pass:
+            products = gram(rows) / len(rows)
+            mean = products[-1] if self.has_ones else _rows(rows).mean(0)
+            covariance = products - jnp.outer(mean, mean)
+        else:
+            mean = _rows(rows).mean(0)
+            # A covariance is flat in the mean, so its gradient needs no second pass over the batch.
+            covariance = gram((rows - jax.lax.stop_gradient(mean)).astype(rows.dtype)) / len(rows)
+        # The variance of a product is diag(WᵀΣW).
+        variance = (_exact(covariance, self.kernel) * self.kernel).sum(0)
+        return _exact(mean, self.kernel), jnp.maximum(variance, 0)
+
+    def _add_ones(self) -> None:
+        """The products that a GPU takes anyway then hold the mean, the shift and its gradient."""
+        assert self.kernel is not None
+        added = _ALIGNED - len(self.kernel) % _ALIGNED
+        self.x = jnp.pad(self.x, [(0, 0)] * (self.x.ndim - 1) + [(0, added)], constant_values=1)
+        self.kernel, self.has_ones = jnp.pad(self.kernel, ((0, added), (0, 0))), True
+
+    @property
+    def mean(self) -> Channels:
+        return self._moments[0]
+
+    @property
+    def variance(self) -> Channels:
+        return self._moments[1]
 
 
 class Term(NamedTuple):
@@ -124,11 +134,19 @@ class Affine:
         parts, shift = [], self.shift
         if products := [term for term in self.terms if term.source.kernel is not None]:
             x = jnp.concatenate([term.source.x for term in products], -1)
-            kernel = jnp.concatenate([term.scaled(term.source.kernel) for term in products])
-            parts, shift = [project(x, kernel, shift)], None
+            kernels = [term.scaled(term.source.kernel) for term in products]
+            ones = [n for n, term in enumerate(products) if term.source.has_ones]
+            if ones and shift is not None:
+                kernels[ones[0]], shift = jnp.vstack([kernels[ones[0]][:-1], shift]), None
+            parts, shift = [project(x, jnp.concatenate(kernels), shift)], None
         for term in (term for term in self.terms if term.source.kernel is None):
-            rows = term.scaled(_rows(term.source.x))
-            rows, shift = rows if shift is None else rows + shift, None
+            rows = term.source.x.reshape(-1, self.shape[-1])
+            both = term.scale is not None and shift is not None
+            if both and moments.in_one_pass(rows) and rows.dtype == self.dtype:
+                rows, shift = moments.scaled_and_shifted(rows, term.scale, shift), None
+            else:
+                rows = term.scaled(_rows(rows))
+                rows, shift = rows if shift is None else rows + shift, None
             parts.append(rows.astype(self.dtype).reshape(self.shape))
         return reduce(add, parts).astype(self.dtype)
 

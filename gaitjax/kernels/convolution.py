@@ -5,10 +5,12 @@ written as matrix products. `kept` stops XLA from folding a transpose back into 
 was taken out of.
 """
 
+from functools import partial
+
 import jax
 import jax.numpy as jnp
 
-from gaitjax.kernels import tiles, winograd
+from gaitjax.kernels import device, tiles, unfolded, winograd
 from gaitjax.kernels.device import kept
 from gaitjax.kernels.pixels import (
     Geometry,
@@ -28,6 +30,8 @@ def _forward(geometry: Geometry, x: Images, kernel: Kernel) -> Images:
 
 def _kernel_gradient(geometry: Geometry, x: Images, gradient: Images, kernel: Kernel) -> Kernel:
     """One matrix product per tap, over blocks of stride × stride pixels."""
+    if not device.on_cpu():
+        return jax.linear_transpose(partial(_forward, geometry, x), kernel)(gradient)[0]
     _, height, width, wide = gradient.shape
     size, stride, taps = len(kernel), geometry.stride, geometry.taps(len(kernel))
     blocks, gradient = kept(padded_blocks(geometry, x, size)), gradient.reshape(-1, wide)
@@ -48,6 +52,9 @@ def _kernel_gradient(geometry: Geometry, x: Images, gradient: Images, kernel: Ke
 
 def _backward(geometry: Geometry, y: Images, kernel: Kernel) -> Images:
     size, stride = len(kernel), geometry.stride
+    if not device.on_cpu():
+        image = jax.ShapeDtypeStruct((len(y), *geometry.image, kernel.shape[2]), y.dtype)
+        return jax.linear_transpose(lambda x: _forward(geometry, x, kernel), image)(y)[0]
     if stride == 1:
         padding = tuple((size - 1 - before, size - 1 - after) for before, after in geometry.padding)
         turned = kept(kernel[::-1, ::-1].swapaxes(2, 3))
@@ -80,14 +87,20 @@ _transposed.defvjp(
 )
 
 
-def convolution(geometry: Geometry, x: Images, kernel: Kernel, training: bool) -> Images:
-    if tiles.suits(geometry, x, kernel, training):
-        return tiles.convolution(x, kernel, training)
+def convolution(geometry: Geometry, x: Images, kernel: Kernel, training: bool) -> Images | None:
+    """None where the device's own is the fastest."""
+    if not device.on_cpu():
+        return unfolded.convolution(geometry, x, kernel) if unfolded.suits(kernel) else None
+    if tiles.suits(geometry, x, kernel):
+        return tiles.convolution(x, kernel)
     # Only training reads a kernel often enough to repay transforming it.
     by_winograd = training and winograd.suits(geometry, kernel)
     return (winograd.convolution if by_winograd else _convolution)(geometry, x, kernel)
 
 
 def transposed(geometry: Geometry, y: Images, kernel: Kernel, training: bool) -> Images:
+    if not device.on_cpu():
+        # XLA's own gradient of the kernel would transpose both of its operands.
+        return (unfolded.transposed if unfolded.suits(kernel) else _transposed)(geometry, y, kernel)
     by_winograd = training and winograd.suits(geometry, kernel)
     return (winograd.transposed if by_winograd else _transposed)(geometry, y, kernel)

@@ -17,6 +17,7 @@ from jaxtyping import Array, Shaped
 from gaitjax import devices
 from gaitjax.devices import Tree
 from gaitjax.errors import GaitjaxError
+from gaitjax.kernels import traces
 
 SWITCH = "GAITJAX_KERNELS"
 _FOR_A_GPU = contextvars.ContextVar("for_a_gpu", default=False)
@@ -27,6 +28,7 @@ _CPU_OPTIONS: dict[str, Any] = {"xla_disable_hlo_passes": "cse_barrier_expander"
 if platform.machine() == "x86_64":
     # Products then go to Eigen, which is as fast there and lets other operations run meanwhile.
     _CPU_OPTIONS["xla_cpu_experimental_ynn_fusion_type"] = "LIBRARY_FUSION_TYPE_REDUCE"
+_GPU_OPTIONS: dict[str, Any] = {"xla_gpu_dot_merger_threshold_mb": 0}
 
 
 def switched_on() -> bool:
@@ -52,6 +54,25 @@ def as_on_a_gpu() -> Iterator[None]:
 
 def _tuned_for_cpu() -> bool:
     return on_cpu() and switched_on()
+
+
+OFF: set = set()
+ON: set = set()
+
+
+def tries(name: str) -> bool:
+    return name not in OFF
+
+
+def tuned_for_accelerator() -> bool:
+    return not on_cpu() and switched_on()
+
+
+def each(function: Callable[..., Array], batches: Sequence[Sequence[Array]]) -> Sequence[Array]:
+    """`function(*batch)` for each. An accelerator takes them at once, each with its statistics."""
+    if len(batches) == 1 or not (tuned_for_accelerator() and tries("each")):
+        return [function(*batch) for batch in batches]
+    return jnp.unstack(jax.vmap(function)(*map(jnp.stack, zip(*batches, strict=True))))
 
 
 def compute_dtype(precision: str) -> jnp.dtype:
@@ -85,20 +106,21 @@ def compiled(
     function: Callable[..., Any], deterministic: bool = False, **options: Any
 ) -> Callable[..., Any]:
     """`jax.jit`, with the compiler options that the fast paths need."""
-    wanted = _CPU_OPTIONS if _tuned_for_cpu() else {}
+    wanted = (_CPU_OPTIONS if on_cpu() else _GPU_OPTIONS) if switched_on() else {}
     wanted = wanted | {_DETERMINISTIC: True} if deterministic else wanted
     return jax.jit(function, compiler_options=wanted or None, **options)
 
 
 def on_each(
-    function: Callable[..., Any], deterministic: bool, **options: Any
+    function: Callable[..., Any], deterministic: bool, about: str | None, **options: Any
 ) -> Callable[..., Any]:
-    """`jax.pmap`, likewise."""
+    """`jax.pmap`, likewise. See `traces.remembered` for `about`."""
     mapped = jax.pmap(function, devices.AXIS, **options)
     # pmap takes no compiler options, and jit does not take one host's part of an array.
-    if (on_cpu() or deterministic) and jax.process_count() == 1:
-        return compiled(mapped, deterministic, out_shardings=devices.one_part_each(), **options)
-    return mapped
+    if jax.process_count() > 1:
+        return mapped
+    mapped = traces.remembered(mapped, about)
+    return compiled(mapped, deterministic, out_shardings=devices.one_part_each(), **options)
 
 
 def check_can_be_deterministic() -> None:
@@ -125,18 +147,7 @@ def kept(tree: Tree) -> Tree:
 
 def row_major(x: Shaped[Array, "*shape"]) -> Shaped[Array, "*shape"]:
     """On a CPU, fixes the order in memory. XLA would choose one that avoids a copy."""
-    return _in_row_order(x) if on_cpu() else x
-
-
-def like_the_weights(gradients: Tree) -> Tree:
-    """A GPU would update each kernel in its gradient's order, and copy three arrays back."""
-    if on_cpu() or not switched_on():
-        return gradients
-    return jax.tree.map(lambda x: _in_row_order(x) if x.ndim == 4 else x, gradients)
-
-
-def _in_row_order(x: Shaped[Array, "*shape"]) -> Shaped[Array, "*shape"]:
-    return with_layout_constraint(x, Layout(tuple(range(x.ndim))))
+    return with_layout_constraint(x, Layout(tuple(range(x.ndim)))) if on_cpu() else x
 
 
 def stored(x: Shaped[Array, "*shape"]) -> Shaped[Array, "*shape"]:

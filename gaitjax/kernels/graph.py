@@ -44,7 +44,8 @@ def graph_convolution(
         y = project(neighbourhoods(x, adjacency, edges), kernel.reshape(-1, features))
     else:
         # One product over (joints × channels), with the matrix Σ_d A_d ⊗ W_d.
-        matrix = jnp.asarray(sum(map(jnp.kron, adjacency, kernel)))
+        matrix = (adjacency[:, :, None, :, None] * kernel[:, None, :, None]).sum(0)
+        matrix = matrix.reshape(x.shape[2] * channels, -1)
         y = project(x.reshape(-1, len(matrix)), matrix).reshape(*x.shape[:3], -1)
     offset = (adjacency.sum(1)[:, :, None] * bias[:, None, :]).sum(0)
     return device.kept(y + offset.astype(x.dtype))

@@ -12,6 +12,7 @@ Shift = Float[Array, " b"] | None
 MAX_FUSED_TERMS = 16
 # From this width on, a weight gradient takes long enough to be worth its operands' memory.
 BACKGROUND_FROM = 128
+_MOST_PARTS, _PARTIAL_SUMS = 512, 1 << 21
 
 
 def project(
@@ -31,8 +32,18 @@ def _product(rows: Matrix, kernel: Matrix) -> Matrix:
     return jnp.asarray(sum(parts[::2]) + sum(parts[1::2]))
 
 
+def _in_parts(a: Matrix, b: Matrix) -> Matrix:
+    """`a.T @ b` in float32, shared among a GPU's cores. XLA would pad copies of both to do so."""
+    most = min(_MOST_PARTS, _PARTIAL_SUMS // (a.shape[1] * b.shape[1]), len(a) // 256)
+    parts = max(n for n in range(1, max(most, 1) + 1) if len(a) % n == 0)
+    a, b = (x.reshape(parts, -1, x.shape[1]) for x in (a, b))
+    return jnp.einsum("pra,prb->pab", a, b, preferred_element_type=jnp.float32).sum(0)
+
+
 def _summed_over_rows(a: Matrix, b: Matrix) -> Matrix:
-    """`a.T @ b`, by transposing the narrower of the two."""
+    """`a.T @ b`. A CPU transposes the narrower of the two."""
+    if not device.on_cpu() and device.tries("split"):
+        return _in_parts(a, b).astype(a.dtype)
     if a.shape[1] > b.shape[1]:
         # Without the barrier, XLA folds the last transpose back into the product.
         return jax.lax.optimization_barrier(_summed_over_rows(b, a)).T
@@ -46,7 +57,10 @@ def _forward(
 ) -> tuple[Matrix, tuple[Matrix, Matrix, Shift]]:
     rows = device.kept(rows)
     y = _product(rows, kernel)
-    return y if shift is None else (y + shift).astype(rows.dtype), (rows, kernel, shift)
+    if shift is not None:
+        # Stored in the product's own type, a GPU adds it in the same launch.
+        y += jax.lax.optimization_barrier(shift.astype(y.dtype))
+    return y, (rows, kernel, shift)
 
 
 def _backward(
@@ -65,6 +79,8 @@ _project.defvjp(_forward, _backward)
 @jax.custom_vjp
 def gram(rows: Float[Array, "rows a"]) -> Float[Array, "a a"]:
     """`rows.T @ rows`. It is symmetric, so its gradient takes one product and not two."""
+    if not device.on_cpu() and device.tries("split"):
+        return _in_parts(rows, rows)
     return jnp.matmul(rows.T, rows, preferred_element_type=jnp.float32)
 
 

@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array
 
-from gaitjax.kernels import convolution, device, maxima, spectrum
+from gaitjax.kernels import convolution, device, maxima, rectifier, spectrum, unfolded
 from gaitjax.kernels.affine import Affine, Squared
 from gaitjax.kernels.graph import graph_convolution, possibly_nonzero
 from gaitjax.kernels.program import Atom, Operation, Program, Rule, plainly
@@ -144,8 +144,7 @@ def _graph_convolution(program: Program, operation: Operation) -> Array | Affine
 def _convolution(program: Program, operation: Operation) -> Array | None:
     options = operation.params
     if not (
-        device.on_cpu()
-        and _is_usual_product(program, operation)
+        _is_usual_product(program, operation)
         and tuple(options["dimension_numbers"]) == _CHANNELS_LAST
         and options["feature_group_count"] == options["batch_group_count"] == 1
         and options["rhs_dilation"] == (1, 1)
@@ -157,7 +156,12 @@ def _convolution(program: Program, operation: Operation) -> Array | None:
     if not all(0 <= pad < kernel.shape[axis] for axis in (0, 1) for pad in padding[axis]):
         return None
     if width == 1 < height == sum(padding[0]) + 1 and strides[1] == 1 and spacing == (1, 1):
-        return spectrum.convolution(x, kernel[:, 0], stride, padding[0][0])
+        if device.on_cpu():
+            return spectrum.convolution(x, kernel[:, 0], stride, padding[0][0])
+        if x.shape[1] * max(kernel.shape[2:]) > unfolded.MAX_TRACK or not device.tries("band"):
+            return None
+        weights = kernel
+        return unfolded.along_frames(x, weights[:, 0], stride, padding[0][0])
     if height == width and (strides, spacing) == ((stride, stride), (1, 1)):
         geometry = convolution.Geometry(stride, padding, x.shape[1:3])
         return convolution.convolution(geometry, x, kernel, program.training)
@@ -168,15 +172,6 @@ def _convolution(program: Program, operation: Operation) -> Array | None:
         turned = kernel.swapaxes(2, 3)[:, ::-1][::-1]
         return convolution.transposed(geometry, x, turned, program.training)
     return None
-
-
-@jax.custom_jvp
-def relu(x: Array) -> Array:
-    """Its gradient reads the result, which the next layer keeps anyway."""
-    return device.kept(jnp.maximum(x, 0))
-
-
-relu.defjvps(lambda change, result, _: jnp.where(result > 0, device.kept(change), 0))
 
 
 def _formula(function: Callable[[Array], Any], shape: jax.ShapeDtypeStruct) -> str:
@@ -205,7 +200,14 @@ def _relu(program: Program, operation: Operation) -> Array | None:
         return None
     shape = jax.ShapeDtypeStruct(x.aval.shape, x.aval.dtype)
     same = _formula(functools.partial(plainly, operation), shape) == _formula_of_relu(shape)
-    return relu(program.array(x)) if same else None
+    return rectifier.relu(program.array(x), _holds_a_product(program, x)) if same else None
+
+
+def _holds_a_product(program: Program, atom: Atom) -> bool:
+    if isinstance(value := program.value(atom), Affine):
+        return any(term.source.kernel is not None for term in value.terms)
+    added = program.made_by(atom, "add")
+    return bool(added and any(_holds_a_product(program, part) for part in added.invars))
 
 
 def _maximum(program: Program, operation: Operation) -> Array | None:

@@ -1,86 +1,85 @@
-"""The 3×3 convolution of small, wide maps in a quarter of the multiplications (Winograd).
+"""The 3×3 convolution in a quarter of the multiplications (Winograd), on a CPU.
 
-Along one axis, m results take m + 2 products of polynomials' values. With the pixels' axes in
-front, going to those values and back are plain matrix products, and so is all of the gradient.
+Along one axis, a tile of 4 results takes 6 products of polynomials' values. Going to those values
+and back are short sums, and all else is one batched matrix product.
 """
 
-import functools
-from typing import NamedTuple
-
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from gaitjax.kernels.device import stored
-from gaitjax.kernels.pixels import Geometry, Images, Kernel
+from gaitjax.kernels.device import kept, stored
+from gaitjax.kernels.pixels import Geometry, Images, Kernel, bordered
 
-_POINTS = (0, 1, -1, 2, -1 / 2, 1 / 2, -2)
-# Longer tiles lose a digit, which only training can spare.
-_LONGEST_TILE = {False: 4, True: 6}
-# The share of the multiplications that must be saved, to pay for the passes over memory.
-_SAVING = 0.4
-
-
-class _Axis(NamedTuple):
-    to_points: Float[np.ndarray, "points pixels"]
-    kernel_to_points: Float[np.ndarray, "tile_points 3"]
-    to_pixels: Float[np.ndarray, "pixels points"]
+Values = Float[Array, "36 tiles channels"]
+# Longer tiles lose a digit, and are no faster.
+_TILE, _POINTS = 4, (0, 1, -1, 2, -1 / 2)
+# With fewer, the sums cost more than the products save; or the kernel's transform does.
+FROM_CHANNELS, FROM_TILES = 16, 32
 
 
-@functools.cache
-def _axis(length: int, training: bool, by_tile: bool = False) -> _Axis:
-    """The values are ordered by point and then by tile, or the other way round."""
-    size = min(range(1, _LONGEST_TILE[training] + 1), key=lambda m: -(-length // m) * (m + 2))
-    tiles, span = -(-length // size), size + 2
-
-    def values(terms: int) -> np.ndarray:
-        """Of a polynomial, at the finite points and at infinity."""
-        return np.vstack([np.vander(_POINTS[: span - 1], terms, True), np.eye(terms)[-1]])
-
-    to_points = np.zeros((span, tiles, tiles * size + 2))
-    to_pixels = np.zeros((tiles * size, span, tiles))
-    for tile, start in enumerate(range(0, length, size)):
-        to_points[:, tile, start : start + span] = np.linalg.inv(values(span)).T
-        to_pixels[start : start + size, :, tile] = values(size).T
-    to_points, to_pixels = to_points[..., 1 : length + 1], to_pixels[:length]
-    if by_tile:
-        to_points, to_pixels = to_points.swapaxes(0, 1), to_pixels.swapaxes(1, 2)
-    matrices = to_points.reshape(-1, length), values(3), to_pixels.reshape(length, -1)
-    return _Axis(*(matrix.astype(np.float32) for matrix in matrices))
+def _values(terms: int) -> Float[np.ndarray, "6 terms"]:
+    """Of a polynomial, at the finite points and at infinity."""
+    return np.vstack([np.vander(_POINTS, terms, True), np.eye(terms)[-1]])
 
 
-def suits(geometry: Geometry, x: Images, kernel: Kernel, training: bool) -> bool:
-    size, _, narrow, wide = kernel.shape
-    if (size, geometry.stride, geometry.padding, x.dtype) != (3, 1, ((1, 1), (1, 1)), "float32"):
-        return False
-    batch, height, width, _ = x.shape
-    rows, columns = (len(_axis(length, training).to_points) for length in (height, width))
-    transforms = (rows + width) * height * columns * (narrow + wide)
-    # Writing and packing one weight at each point costs about as much as 48 products with it.
-    products = (
-        rows * columns * narrow * wide * (1 + 48 / (batch * -(-width // _LONGEST_TILE[training])))
-    )
-    return transforms + products < (1 - _SAVING) * 9 * height * width * narrow * wide
+_OF_INPUTS, _OF_RESULTS = np.linalg.inv(_values(_TILE + 2)).T, _values(_TILE)
+_OF_TAPS = np.kron(_values(3), _values(3)).astype(np.float32)
 
 
-def _along_both(rows: np.ndarray, columns: np.ndarray, x: Array, rows_first: bool) -> Array:
-    if rows_first:
-        x = rows @ x.reshape(rows.shape[1], -1)
-    count = len(rows) if rows_first else rows.shape[1]
-    x = jnp.broadcast_to(columns, (count, *columns.shape)) @ x.reshape(count, columns.shape[1], -1)
-    return x if rows_first else rows @ x.reshape(count, -1)
+def suits(geometry: Geometry, x: Images, kernel: Kernel) -> bool:
+    usual = (len(kernel), geometry.stride, geometry.padding) == (3, 1, ((1, 1), (1, 1)))
+    large = min(kernel.shape[2:]) >= FROM_CHANNELS and x.size // x.shape[3] >= FROM_TILES * _TILE**2
+    return usual and large and x.dtype == "float32"
 
 
-def convolution(x: Images, kernel: Kernel, training: bool) -> Images:
-    batch, height, width, narrow = x.shape
-    # In this order, a row of tiles shares each product, so the weights repeat only down the rows.
-    rows, columns = _axis(height, training, by_tile=True), _axis(width, training)
-    by_point = jnp.einsum(
-        "ai,bj,ijco->abco", rows.kernel_to_points, columns.kernel_to_points, kernel
-    )
-    tiles_down = len(rows.to_points) // len(rows.kernel_to_points)
-    weights = jnp.tile(by_point.reshape(-1, *kernel.shape[2:]), (tiles_down, 1, 1))
-    points = _along_both(rows.to_points, columns.to_points, stored(x.transpose(1, 2, 0, 3)), False)
-    products = points.reshape(len(weights), -1, narrow) @ weights
-    y = _along_both(rows.to_pixels, columns.to_pixels, products, True)
-    return stored(y.reshape(height, width, batch, -1)).transpose(2, 0, 1, 3)
+def _mixed(matrix: np.ndarray, parts: list[Array], axis: int) -> Array:
+    """`matrix @ parts`, along a new axis. As a stack of sums, XLA would not vectorise it."""
+    columns = kept(jnp.asarray(matrix.T, jnp.float32))
+    columns = columns.reshape(*columns.shape, *[1] * (parts[0].ndim - axis))
+    terms = (column * jnp.expand_dims(part, axis) for column, part in zip(columns, parts, strict=True))
+    return stored(jnp.asarray(sum(terms)))
+
+
+def _to_points(matrix: Float[np.ndarray, "6 span"], x: Images) -> Values:
+    span = matrix.shape[1]
+    border = (span - _TILE) // 2
+
+    def by_place(x: Array, axis: int) -> list[Array]:
+        last = x.shape[axis] - span + 1
+        return [jax.lax.slice_in_dim(x, n, n + last, _TILE, axis) for n in range(span)]
+
+    x = stored(bordered(x, [(border, border + -side % _TILE) for side in x.shape[1:3]]))
+    values = _mixed(matrix, by_place(_mixed(matrix, by_place(x, 1), 0), 3), 1)
+    return values.reshape(len(matrix) ** 2, -1, x.shape[-1])
+
+
+def _to_pixels(values: Values, like: Images) -> Images:
+    (batch, height, width, _), features = like.shape, values.shape[-1]
+    points, down = len(_OF_RESULTS), -(-height // _TILE)
+    by_column = values.reshape(points, points, -1, features)
+    by_row = _mixed(_OF_RESULTS.T, [by_column[:, n] for n in range(points)], 2)
+    y = _mixed(_OF_RESULTS.T, list(by_row.reshape(points, batch * down, -1)), 1)
+    return y.reshape(batch, down * _TILE, -1, features)[:, :height, :width]
+
+
+def _forward(x: Images, kernel: Kernel) -> tuple[Images, tuple[Values, Kernel]]:
+    weights = (_OF_TAPS @ kernel.reshape(9, -1)).reshape(-1, *kernel.shape[2:])
+    values = _to_points(_OF_INPUTS, x)
+    return _to_pixels(values @ weights, x), (values, kernel)
+
+
+def _backward(saved: tuple[Values, Kernel], gradient: Images) -> tuple[Images, Kernel]:
+    (values, kernel), gradient = saved, kept(gradient)
+    by_point = jnp.einsum("pta,ptb->pab", values, _to_points(_OF_RESULTS, gradient))
+    by_tap = _OF_TAPS.T @ by_point.reshape(len(by_point), -1)
+    return convolution(gradient, kernel[::-1, ::-1].swapaxes(2, 3)), by_tap.reshape(kernel.shape)
+
+
+@jax.custom_vjp
+def convolution(x: Images, kernel: Kernel) -> Images:
+    return _forward(x, kernel)[0]
+
+
+convolution.defvjp(_forward, _backward)

@@ -19,6 +19,7 @@ from typing import Any
 from ml_collections import ConfigDict
 
 from gaitjax.errors import GaitjaxError
+from gaitjax.kernels import traces
 
 CONFIG_FILE, MODULES_FOLDER = "config.py", "own_code"
 CONFIG_MODULE = "gaitjax_config"
@@ -92,6 +93,7 @@ class OwnCode:
         return {name: self.modules[name] for name in self.modules.keys() - self._at_first}
 
     def execute(self, module: types.ModuleType, source: bytes) -> None:
+        traces.stop()
         vars(module)["__builtins__"] = vars(builtins) | {"__import__": self._import}
         exec(compile(source, str(module.__file__), "exec", dont_inherit=True), vars(module))
 

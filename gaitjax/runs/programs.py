@@ -12,7 +12,7 @@ from ml_collections import ConfigDict
 
 from gaitjax import kernels
 from gaitjax.errors import GaitjaxError
-from gaitjax.kernels import device
+from gaitjax.kernels import device, traces
 from gaitjax.modalities import MODALITIES
 from gaitjax.models.frame_sets import FrameSet
 from gaitjax.runs.networks import Variables, generates_images, in_mode, input_kind
@@ -60,4 +60,5 @@ class Programs:
             with jax.default_matmul_precision(products):
                 return kernels.fast(function)(*arguments)
 
-        return kernels.compiled(exactly, self._config.get("deterministic", False))
+        about = repr((function.__name__, self._precision, self._config.to_dict()))
+        return kernels.compiled(traces.remembered(exactly, about), self._config.get("deterministic", False))

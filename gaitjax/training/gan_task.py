@@ -1,6 +1,7 @@
 """The three-player game of GaitGAN and Slack-GAN."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -15,7 +16,7 @@ from gaitjax import devices, kernels
 from gaitjax.data.dataset import Dataset
 from gaitjax.errors import GaitjaxError
 from gaitjax.evaluation.protocols import Selection
-from gaitjax.kernels.device import like_the_weights
+from gaitjax.kernels import device
 from gaitjax.models.gan import Images
 from gaitjax.runs.networks import Variables, in_mode
 from gaitjax.sampling.batches import Groups
@@ -41,6 +42,8 @@ logger = logging.getLogger(__name__)
 WON_BELOW = {"real_fake_loss": 0.01, "identity_loss": 0.05}
 WON_FOR_STEPS = 200
 PICTURE_COLUMNS = 10
+# What a discriminator takes in one call.
+Shown = tuple[Images, ...]
 
 
 class Batch(NamedTuple):
@@ -115,27 +118,32 @@ class GanTask(Task):
         rows = [walks, self.targets.pick(keys[1], people), self.targets.pick(keys[2], others)]
         return Draw(jnp.stack(rows, axis=1), people)
 
-    def _judge(self, player: Variables, *images: Images, as_true: bool) -> Scalar:
-        """Each batch goes through a discriminator on its own, with its own batch statistics."""
-        logits, _ = apply_training(self.discriminator, player, player["params"], *images)
-        return devices.mean(judged(logits, as_true=as_true))
+    def _judge(
+        self, player: Variables, true: Sequence[Shown], false: Sequence[Shown] = ()
+    ) -> Scalar:
+        """The mean loss on batches to be taken as true, and as false. Each has its own statistics."""
+
+        def logits(*images: Images) -> Array:
+            return apply_training(self.discriminator, player, player["params"], *images)[0]
+
+        found = device.each(logits, [*true, *false])
+        losses = [judged(values, as_true=n < len(true)) for n, values in enumerate(found)]
+        return devices.mean(jnp.stack(losses).mean())
 
     def real_fake_loss(self, player: Variables, batch: Batch, fake: Images) -> Scalar:
-        real = self._judge(player, batch.target, as_true=True)
-        return (real + self._judge(player, fake, as_true=False)) / 2
+        return self._judge(player, true=[(batch.target,)], false=[(fake,)])
 
     def identity_loss(self, player: Variables, batch: Batch, fake: Images) -> Scalar:
-        same = self._judge(player, batch.source, batch.target, as_true=True)
-        other = self._judge(player, batch.source, batch.other_target, as_true=False)
-        return (same + other + self._judge(player, batch.source, fake, as_true=False)) / 3
+        false = [(batch.source, batch.other_target), (batch.source, fake)]
+        return self._judge(player, true=[(batch.source, batch.target)], false=false)
 
     def generator_loss(
         self, fake: Images, head: Variables, judges: dict[str, Variables], batch: Batch, slack: Any
     ) -> tuple[Scalar, Metrics]:
         """`real_fake + λ · identity`, non-saturating; then terms from beyond the paper."""
         settings = self.gan_loss
-        real_fake = self._judge(judges["real_fake"], fake, as_true=True)
-        identity = self._judge(judges["identity"], batch.source, fake, as_true=True)
+        real_fake = self._judge(judges["real_fake"], true=[(fake,)])
+        identity = self._judge(judges["identity"], true=[(batch.source, fake)])
         pixel = devices.mean(jnp.abs(fake - batch.target).mean())
         loss = real_fake + slack * identity + settings.pixel_weight * pixel
         terms = {
@@ -150,8 +158,7 @@ class GanTask(Task):
         return loss, terms | {"generator_loss": loss}
 
     def _descend(self, params: Any, gradients: Any, optimizer: Any, step: Array) -> tuple[Any, Any]:
-        gradients = like_the_weights(devices.mean(gradients))
-        return self.optimizer.update(params, gradients, optimizer, step)
+        return self.optimizer.update(params, devices.mean(gradients), optimizer, step)
 
     def update(
         self, state: State, values: Array, people: Array, key: PRNGKeyArray, step: Array

@@ -5,12 +5,11 @@ import json
 import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
 from typing import Any, Self
 
 import cv2
 import numpy as np
-from tensorboardX.event_file_writer import EventsWriter
-from tensorboardX.proto.event_pb2 import Event
 
 from gaitjax.io.storage import atomic_write, naming
 from gaitjax.runs import checkpoints
@@ -20,6 +19,28 @@ from gaitjax.training.task import History
 
 def _as_lines(entries: list[dict[str, float]]) -> bytes:
     return "".join(json.dumps(entry) + "\n" for entry in entries).encode()
+
+
+class _Board:
+    """Not SummaryWriter: a write that fails in its thread would go unnoticed."""
+
+    def __init__(self, folder: Path, first_step: int) -> None:
+        from tensorboardX.event_file_writer import EventsWriter
+        from tensorboardX.proto.event_pb2 import Event
+
+        self._folder, self._event = folder, Event
+        with naming(folder):
+            self._writer = EventsWriter(str(folder / "events"))
+        self.write(first_step, session_log={"status": "START"})
+
+    def write(self, step: int, **content: Any) -> None:
+        with naming(self._folder):
+            self._writer.write_event(self._event(wall_time=time.time(), step=step, **content))
+            self._writer.flush()
+
+    def close(self) -> None:
+        with naming(self._folder):
+            self._writer.close()
 
 
 class Logbook:
@@ -36,10 +57,8 @@ class Logbook:
         with atomic_write(folder.metrics) as file:
             file.write(_as_lines(kept))
         folder.tensorboard.mkdir(exist_ok=True)
-        # Not SummaryWriter: a write that fails in its thread would go unnoticed.
-        with naming(folder.tensorboard):
-            self._board = EventsWriter(str(folder.tensorboard / "events"))
-        self._event(done + 1, session_log={"status": "START"})
+        # tensorboardX imports PyTorch where that is installed, so the first step does not wait.
+        self._board = self._saver.submit(_Board, folder.tensorboard, done + 1)
 
     def steps(self, done: int, history: History) -> None:
         """A line for each step after `done`; TensorBoard gets their mean."""
@@ -79,7 +98,7 @@ class Logbook:
         return self
 
     def __exit__(self, *error: object) -> None:
-        with self._saver, naming(self._folder.tensorboard), contextlib.closing(self._board):
+        with self._saver, contextlib.closing(self._board.result()):
             self._finish_saving()
 
     def _finish_saving(self) -> None:
@@ -96,6 +115,4 @@ class Logbook:
         self._event(step, summary={"value": values})
 
     def _event(self, step: int, **content: Any) -> None:
-        with naming(self._folder.tensorboard):
-            self._board.write_event(Event(wall_time=time.time(), step=step, **content))
-            self._board.flush()
+        self._board.result().write(step, **content)

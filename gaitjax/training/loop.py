@@ -39,6 +39,8 @@ class Course(NamedTuple):
     every: int = 0
     best: bool = False
     extended_at: Sequence[int] = ()
+    # All that the task was made from, under which its traced programs may be kept.
+    made_from: str | None = None
 
     def unwanted(self, folder: RunFolder) -> set[int]:
         stored = checkpoints.steps(folder.checkpoints)
@@ -62,13 +64,13 @@ def fit(
     start_from: Variables | None = None,
 ) -> None:
     """Trains from the folder's newest checkpoint, or from the start, up to `course.steps`."""
-    done, state = _starting_point(task, course.seed, folder, start_from)
+    done, state = _starting_point(task, course, folder, start_from)
     if done >= course.steps:
         return
     # No host writes before all have read.
     devices.from_all_hosts(done)
-    stepper, stop = Stepper(task, state, course.seed, deterministic=course.deterministic), 0
-    saved = done
+    stepper = Stepper(task, state, course.seed, None, course.deterministic, course.made_from)
+    saved, stop = done, 0
     with contextlib.ExitStack() as stack:
         stack.callback(stepper.close)
         signals = stack.enter_context(_caught_signals())
@@ -107,10 +109,10 @@ def fit(
 
 
 def _starting_point(
-    task: Task, seed: int, folder: RunFolder, start_from: Variables | None
+    task: Task, course: Course, folder: RunFolder, start_from: Variables | None
 ) -> tuple[int, State]:
     if not checkpoints.steps(folder.checkpoints):
-        state = initial_state(task, seed)
+        state = initial_state(task, course.seed, course.made_from)
         return 0, state | ({"network": start_from} if start_from else {})
     step, items, _ = checkpoints.restore(folder.checkpoints, ["network", "trainer"])
     logger.info("Resuming from step %d", step)

@@ -7,6 +7,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import optax
+from jax.flatten_util import ravel_pytree
 from jaxtyping import Array
 from optax.contrib import MuonDimensionNumbers
 
@@ -90,14 +91,19 @@ class OneCycleAdam(Optimizer):
             decay = optax.add_decayed_weights(weight_decay)
             adam = optax.scale_by_adam(b1=cycle.beta1(step))
             order = (adam, decay) if decoupled else (decay, adam)
-            # As one vector, the update is one kernel instead of hundreds.
-            return optax.flatten(optax.chain(*order, optax.scale(-cycle(step))))
+            return optax.chain(*order, optax.scale(-cycle(step)))
 
         super().__init__(rule_at, cycle)
         self.cycle = cycle
+
+    def init(self, params: Any) -> Any:
+        return super().init(ravel_pytree(params)[0])
 
     def update(
         self, params: Any, gradients: Any, state: Any, step: Array, **_: Any
     ) -> tuple[Any, Any]:
         state = jax.tree.map(lambda leaf: jnp.where(step == self.cycle.boundary, 0, leaf), state)
-        return super().update(params, gradients, state, step)
+        # As one vector, the update is one kernel instead of hundreds.
+        vector, unravel = ravel_pytree(params)
+        vector, state = super().update(vector, ravel_pytree(gradients)[0], state, step)
+        return unravel(vector), state

@@ -10,11 +10,14 @@ import numpy as np
 from jaxtyping import Array, PRNGKeyArray
 
 from gaitjax import devices
-from gaitjax.kernels import device, process
+from gaitjax.kernels import device, process, traces
+from gaitjax.kernels.packing import Packed, Packing
 from gaitjax.training.reading_ahead import ReadAhead
 from gaitjax.training.task import Draw, History, Metrics, State, Task
 
 MAX_STEPS_PER_CALL = 500
+# Devices that hold the data draw this many batches at once, and then loop over them.
+_STEPS_PER_LOOP = 50
 _INIT, _DRAW, _UPDATE = range(3)
 # The values, the people, the seed and the step, for each device of this host.
 _Batch = tuple[np.ndarray, ...]
@@ -24,19 +27,30 @@ def _key(seed: Any, purpose: int) -> PRNGKeyArray:
     return jax.random.fold_in(jax.random.key(seed), purpose)
 
 
-def initial_state(task: Task, seed: int) -> State:
+def _about(run: str | None, program: str) -> str | None:
+    return run and f"{program} of {run}"
+
+
+def initial_state(task: Task, seed: int, run: str | None = None) -> State:
+    """`run` is all that the task was made from, if its traces may be kept."""
+
+    def leaves(seed: Array) -> list[Array]:
+        return jax.tree.leaves(task.init(_key(seed, _INIT)))
+
     # It runs once, so optimising it would cost more than it saves.
     quick = {"xla_backend_optimization_level": 0}
-    init = jax.jit(lambda seed: task.init(_key(seed, _INIT)), compiler_options=quick)
-    return jax.device_get(init(seed))
+    init = jax.jit(traces.remembered(leaves, _about(run, "init")), compiler_options=quick)
+    structure = jax.tree.structure(jax.eval_shape(task.init, jax.random.key(0)))
+    return jax.tree.unflatten(structure, jax.device_get(init(seed)))
 
 
 def one_step(
-    task: Task, state: State, values: Array, people: Array, seed: Array, step: Array
-) -> tuple[State, Metrics]:
+    task: Task, packing: Packing, packed: Packed, *batch: Array
+) -> tuple[Packed, Metrics]:
+    values, people, seed, step = batch
     key = jax.random.fold_in(_key(seed, _UPDATE), step)
-    state, metrics = task.update(state, values, people, key, step)
-    return state, {name: jnp.asarray(value, jnp.float32) for name, value in metrics.items()}
+    state, metrics = task.update(packing.unpack(packed), values, people, key, step)
+    return packing.pack(state), {name: jnp.asarray(metrics[name], jnp.float32) for name in metrics}
 
 
 class Stepper:
@@ -53,40 +67,53 @@ class Stepper:
         seed: int,
         resident: bool | None = None,
         deterministic: bool = False,
+        run: str | None = None,
     ) -> None:
         in_memory = isinstance(task.store, np.ndarray)
         if resident is None:
             resident = isinstance(task.store, np.ndarray) and device.should_hold(task.store.nbytes)
         self._ahead = None if in_memory else ReadAhead(self._batch)
         self._task, self._seed = task, np.int32(seed)
-        self._state = devices.replicate(state)
+        self._packing = Packing(state)
+        self._state = devices.replicate(self._packing.pack(state, np))
+        self._step = partial(one_step, task, self._packing)
         self._store = devices.replicate(task.store) if resident else None
         self._memory = process.MemoryGuard()
         self._draw_on_host = jax.jit(self._draw)
-        call: Any = self._steps if resident else partial(one_step, task)
-        self._call = device.on_each(call, deterministic, donate_argnums=0)
+        call: Any = self._steps if resident else self._step
+        self._call = device.on_each(call, deterministic, _about(run, "step"), donate_argnums=0)
 
     def state(self) -> State:
-        return devices.one_replica(self._state)
+        return self._packing.unpack(devices.one_replica(self._state))
 
     def run(self, first: int, count: int) -> History:
         """Takes up to MAX_STEPS_PER_CALL steps, and returns the metrics of each."""
-        if self._store is not None:
-            arguments = map(devices.for_each, (self._seed, np.int32(first), np.int32(count)))
-            self._state, metrics = self._call(self._state, self._store, *arguments)
-            return {name: values[:count] for name, values in devices.one_replica(metrics).items()}
-
-        history: list[Metrics] = []
-        for batch in self._batches(first, count):
-            self._state, metrics = self._call(self._state, *devices.distribute(batch))
-            history.append(devices.one_replica(metrics))
-            self._memory.after_step()
-        return jax.tree.map(lambda *values: np.stack(values), *history)
+        history = (self._streamed if self._store is None else self._looped)(first, count)
+        return jax.tree.map(lambda *values: np.hstack(values)[:count], *devices.one_replica(history))
 
     def close(self) -> None:
         """Ends the threads that read ahead."""
         if self._ahead:
             self._ahead.close()
+
+    def _looped(self, first: int, count: int) -> list[Metrics]:
+        history = []
+        for start in range(first, first + count, _STEPS_PER_LOOP):
+            numbers = self._seed, start, min(first + count - start, _STEPS_PER_LOOP)
+            arguments = (devices.for_each(np.int32(number)) for number in numbers)
+            self._state, metrics = self._call(self._state, self._store, *arguments)
+            history.append(metrics)
+        return history
+
+    def _streamed(self, first: int, count: int) -> list[Metrics]:
+        history = []
+        for batch in self._batches(first, count):
+            self._state, metrics = self._call(self._state, *devices.distribute(batch))
+            history.append(metrics)
+            # One step stays in flight while the next batch travels.
+            jax.block_until_ready(history[-1 if device.on_cpu() else -2 :][0])
+            self._memory.after_step()
+        return history
 
     def _batches(self, first: int, count: int) -> Iterator[_Batch]:
         if self._ahead:
@@ -105,18 +132,21 @@ class Stepper:
         return self._task.draw(_key(seed, _DRAW), step)
 
     def _steps(
-        self, state: State, store: Array, seed: Array, first: Array, count: Array
-    ) -> tuple[State, Metrics]:
-        @jax.jit  # Traced once, for both its shapes and the loop.
-        def advance(state: State, store: Array, step: Array) -> tuple[State, Metrics]:
-            rows, people = self._draw(seed, step)
-            return one_step(self._task, state, store[devices.own_part(rows)], people, seed, step)
+        self, state: Packed, store: Array, seed: Array, first: Array, count: Array
+    ) -> tuple[Packed, Metrics]:
+        draws = jax.vmap(partial(self._draw, seed))(first + jnp.arange(_STEPS_PER_LOOP))
 
-        def body(index: Array, carried: tuple[State, Metrics]) -> tuple[State, Metrics]:
-            state, metrics = advance(carried[0], store, first + index)
-            return state, {name: carried[1][name].at[index].set(metrics[name]) for name in metrics}
+        @jax.jit  # Traced once, for both its shapes and the loop.
+        def advance(state: Packed, index: Array) -> tuple[Packed, Metrics]:
+            values = store[devices.own_part(draws.rows[index])]
+            return self._step(state, values, draws.people[index], seed, first + index)
+
+        def body(index: Array, carried: tuple[Packed, Array]) -> tuple[Packed, Array]:
+            state, metrics = advance(carried[0], index)
+            return state, carried[1].at[index].set(jnp.stack([metrics[name] for name in names]))
 
         # A count that is a value, not a shape, needs one compilation for calls of any length.
-        names = jax.eval_shape(advance, state, store, first)[1]
-        empty = {name: jnp.zeros(MAX_STEPS_PER_CALL) for name in names}
-        return jax.lax.fori_loop(0, count, body, (state, empty))
+        names = list(jax.eval_shape(advance, state, first)[1])
+        empty = jnp.zeros((_STEPS_PER_LOOP, len(names)))
+        state, table = jax.lax.fori_loop(0, count, body, (state, empty))
+        return state, dict(zip(names, table.T, strict=True))

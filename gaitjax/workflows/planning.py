@@ -77,6 +77,12 @@ class Plan:
         replaced = of_model if callable(self.config.model.name) else ()
         return {p for p in self.idle if usual.get(p, ...) != fields[p] or p in replaced}
 
+    @property
+    def made_from(self) -> str:
+        """All that decides the task's programs, beside code. The seed is their argument."""
+        labels = {name: column.tolist() for name, column in vars(self.training.labels).items()}
+        return repr((stored_form(self.config) | {"seed": 0}, self.training.fingerprint, labels))
+
     def check_traceable(self) -> Variables:
         """Traces what a bad setting or a user's code can break. Returns the network's shapes."""
         key, task, step = jax.random.key(0), self.task, np.int32(0)

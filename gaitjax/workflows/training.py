@@ -86,6 +86,7 @@ def train_with(
             config.checkpoint_every,
             **config.get("keep", {}),
             extended_at=record.extended_at,
+            made_from=plan.made_from,
         )
         fit(
             plan.task, course, folder, _Inspector(model, plan), parent.variables if parent else None

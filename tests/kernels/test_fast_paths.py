@@ -1,6 +1,5 @@
 """Each fast path equals its plain layer, in value and in gradient, compiled as we ship it."""
 
-import os
 from functools import partial
 from unittest.mock import patch
 
@@ -25,8 +24,6 @@ from gaitjax.layers.strips import maximum
 
 # Takes back what conftest.py sets to make other tests compile quickly.
 AS_SHIPPED = {"xla_backend_optimization_level": 3}
-if "fusion_emitters" in os.environ["XLA_FLAGS"]:
-    AS_SHIPPED["xla_cpu_use_fusion_emitters"] = True
 
 few = settings(max_examples=6)
 small = st.integers(1, 5)
@@ -92,6 +89,17 @@ def test_transposed_image_convolution(size, stride, height, width, channels, fea
     assert_same_layer(layer, x, rewritten=size >= stride or None)
 
 
+@few
+@given(st.integers(1, 5), st.integers(1, 2), st.integers(5, 9), st.integers(1, 9), st.booleans())
+@example(4, 2, 8, 1, True)
+@example(4, 2, 6, 7, True)
+@example(5, 1, 7, 2, False)
+def test_image_convolutions_on_an_accelerator(size, stride, side, narrow, transposed):
+    layer = ConvTranspose(narrow, size, stride) if transposed else Conv(5, size, stride)
+    x = random(2, side, side + 1, 5 if transposed else narrow)
+    assert_same_layer(layer, x, cpu=False, rewritten=None)
+
+
 @settings(max_examples=3)
 @given(st.integers(1, 4), st.integers(1, 4), st.integers(64, 70), st.integers(1, 20))
 def test_winograd_convolution_and_its_transpose(rows, columns, narrow, wide):
@@ -112,13 +120,15 @@ def test_flaxs_own_convolution(padding, size, stride, channels):
     assert_same_layer(layer, random(2, 7, 8, channels), rewritten=None)
 
 
-@settings(max_examples=10)
+@on_both_paths
+@few
 @given(st.integers(1, 130), st.integers(1, 12), st.integers(1, 3), small, small, small)
 @example(1, 9, 2, 3, 4, 5)
 @example(60, 8, 1, 3, 4, 5)
 @example(15, 2, 2, 1, 1, 1)
-def test_temporal_convolution(frames, taps, stride, joints, channels, features):
-    assert_same_layer(TemporalConv(features, taps, stride), random(2, frames, joints, channels))
+def test_temporal_convolution(cpu, frames, taps, stride, joints, channels, features):
+    layer, x = TemporalConv(features, taps, stride), random(2, frames, joints, channels)
+    assert_same_layer(layer, x, cpu=cpu)
 
 
 class LearnedGraph(nn.Module):
@@ -233,7 +243,7 @@ def test_a_3_by_3_convolution_by_tiles(height, width, inputs, outputs, training)
     def plain(x, kernel):
         return Conv(outputs, 3).apply({"params": {"kernel": kernel}}, x)
 
-    with patch.object(tiles, "_SAVING", -np.inf):
+    with patch.multiple(tiles, FROM_CHANNELS=0, FROM_TILES=0):
         x, kernel = random(2, height, width, inputs), random(3, 3, inputs, outputs)
         assert "conv_general" not in str(jax.make_jaxpr(kernels.fast(plain))(x, kernel))
         assert_same_function(plain, x, kernel, training=training)

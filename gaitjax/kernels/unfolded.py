@@ -1,0 +1,56 @@
+"""Convolutions of few channels as one matrix product, for a GPU, whose own pad them to many."""
+
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from gaitjax.kernels import device
+from gaitjax.kernels.pixels import Geometry, Images, Kernel, padded_blocks, taps_of_blocks
+from gaitjax.kernels.products import project
+
+# Up to this many values under an image's kernel, and in all frames of one joint.
+MAX_PATCH, MAX_TRACK = 64, 1024
+
+
+def suits(kernel: Kernel) -> bool:
+    return kernel[..., 0].size <= MAX_PATCH and device.tries("patch")
+
+
+def _patches(geometry: Geometry, size: int, x: Images) -> Images:
+    blocks, taps = padded_blocks(geometry, x, size), geometry.taps(size)
+    height, width = (side - taps + 1 for side in blocks.shape[1:3])
+    shifted = [blocks[:, a : a + height, b : b + width] for a in range(taps) for b in range(taps)]
+    return jnp.concatenate(shifted, -1)
+
+
+def _matrix(geometry: Geometry, kernel: Kernel) -> Float[Array, "patch wide"]:
+    return taps_of_blocks(geometry, kernel).reshape(-1, kernel.shape[-1])
+
+
+def convolution(geometry: Geometry, x: Images, kernel: Kernel) -> Images:
+    return project(_patches(geometry, len(kernel), x), _matrix(geometry, kernel))
+
+
+def transposed(geometry: Geometry, y: Images, kernel: Kernel) -> Images:
+    image = jax.ShapeDtypeStruct((len(y), *geometry.image, kernel.shape[2]), y.dtype)
+    overlaid = jax.linear_transpose(partial(_patches, geometry, len(kernel)), image)
+    return overlaid(project(y, _matrix(geometry, kernel).T))[0]
+
+
+def along_frames(
+    x: Float[Array, "batch frames joints a"],
+    kernel: Float[Array, "taps a b"],
+    stride: int,
+    before: int,
+) -> Float[Array, "batch strided joints b"]:
+    """Each joint's (frames × channels), times a banded matrix. See `spectrum.convolution`."""
+    batch, frames, joints, channels = x.shape
+    tap = np.arange(frames)[:, None] - np.arange(0, frames, stride) + before
+    chosen = tap == np.arange(len(kernel))[:, None, None]
+    band = jnp.where(chosen[:, :, None, :, None], kernel[:, None, :, None], 0).sum(0)
+    tracks = x.swapaxes(1, 2).reshape(-1, frames * channels)
+    y = project(tracks, band.reshape(frames * channels, -1))
+    return y.reshape(batch, joints, -1, kernel.shape[-1]).swapaxes(1, 2)
