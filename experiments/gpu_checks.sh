@@ -3,6 +3,7 @@
 # The most telling stage comes first. Each ends after nine minutes, and a training then resumes
 # when its stage is run again. It needs the extras `cuda13` and `torch`, and for the trainings the
 # datasets `casia_b/gei`, `casia_b/silhouettes` and `kinect_views`.
+# SMALL=1 tries the stages on a CPU, with small batches of synthetic walkers.
 set -euo pipefail
 out=${1:?Give a folder for the runs.}
 shift
@@ -15,7 +16,7 @@ timed() {
     echo "$name: $((SECONDS - started)) s" | tee -a "$out/times.txt"
 }
 
-benchmarks=(resgcn gan embed gaitset gaitset_embed silhouette_embed csp_xbn)
+benchmarks=(resgcn gan embed gaitset gaitset_embed gaitpart gaitbase silhouette_embed csp_xbn)
 # A second seed reuses the first one's compilation.
 trainings=(gaitgraph:0 gaitgraph:1 slack_gan:0 slack_gan:1 slack_gan_plus:0 gei_best:0
     silhouette_best:0 gaitset:0)
@@ -23,15 +24,17 @@ trainings=(gaitgraph:0 gaitgraph:1 slack_gan:0 slack_gan:1 slack_gan_plus:0 gei_
 
 for stage; do
     case $stage in
-    gaitgraph:*) data=(--config.dataset=kinect_views --config.steps=5200) ;;
+    gaitgraph:*) data=(--config.dataset=kinect_views) ;;
     *:*) data=(--config.dataset=casia_b) ;;
     *)
-        timed "$stage" benchmark --work "$stage"
+        timed "$stage" benchmark --work "$stage" ${SMALL:+--batch 4 --contenders gaitjax eager}
         continue
         ;;
     esac
+    [ -z "${SMALL:-}" ] || data=(--config.dataset=synthetic --config.steps=2 --config.batch_size=32
+        --config.model.width=16)
     name=${stage/:/_}
     timed "$name" train --config="${stage%:*}" --config.seed="${stage#*:}" "${data[@]}" \
         --workdir="$out/$name"
-    gaitjax report "$out" --out="$out/report.html"
 done
+[ -z "${name:-}" ] || gaitjax report "$out" --out="$out/report.html"

@@ -32,8 +32,9 @@ LIMITS = {
     "gradients": 1e-2,
 }
 # Rounding switches some ReLUs, so float32 gradients are off by 1e-2 or more in PyTorch too. Their
-# limit is at least this many times PyTorch's own error on the same weights.
-ROUNDING_MARGIN = 4
+# limit is at least this many times PyTorch's own error on the same weights. Which ReLUs switch is
+# luck, so that error is the largest of several runs, whose inputs differ in their last bits.
+ROUNDING_MARGIN, _ROUNDINGS = 3, 12
 _WITH_TWINS = ("resgcn", "generator", "gaitset", "gaitpart", "gaitbase")
 
 
@@ -86,8 +87,8 @@ def compare_torch(
         size=jax.eval_shape(network.apply, variables, inputs).shape
     )
 
-    def in_pytorch(dtype: torch.dtype) -> dict[str, Any]:
-        module, tensor = copy.deepcopy(twin).to(dtype), torch.tensor(inputs, dtype=dtype)
+    def in_pytorch(dtype: torch.dtype, gain: float = 1) -> dict[str, Any]:
+        module, tensor = copy.deepcopy(twin).to(dtype), torch.tensor(gain * inputs, dtype=dtype)
         outputs = module.eval()(tensor).detach().numpy()
         output = module.train()(tensor)
         output.backward(torch.tensor(weighting, dtype=dtype))
@@ -112,7 +113,10 @@ def compare_torch(
     with jax.default_matmul_precision("highest"):
         ours = kernels.compiled(in_jax)(variables)
     theirs = in_pytorch(torch.float64)
-    rounding = relative_difference(in_pytorch(torch.float32)["gradients"], theirs["gradients"])
+    rounding = max(
+        relative_difference(in_pytorch(torch.float32, gain)["gradients"], theirs["gradients"])
+        for gain in 1 + np.finfo(np.float32).eps * np.arange(_ROUNDINGS)
+    )
     compared = [name for name in LIMITS if theirs[name] is not None]
     return Comparison(
         {name: relative_difference(ours[name], theirs[name]) for name in compared},

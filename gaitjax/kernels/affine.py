@@ -16,13 +16,12 @@ from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
 from gaitjax.kernels import device, moments
-from gaitjax.kernels.products import gram, project
+from gaitjax.kernels.products import ALIGNED, gram, project
 
 Channels = Float[Array, " channels"]
 # From this much widening on, the input's covariance is cheaper than the output's variance.
 FOLD_FROM_RATIO = 4
-# A GPU loads rows fastest in multiples of this many channels.
-_ALIGNED, _ONES_UP_TO = 8, 32
+_ONES_UP_TO = 32
 _MOST_FUSED_PRODUCTS = 1 << 20
 
 
@@ -75,7 +74,7 @@ class Source:
     def _add_ones(self) -> None:
         """The products that a GPU takes anyway then hold the mean, the shift and its gradient."""
         assert self.kernel is not None
-        added = _ALIGNED - len(self.kernel) % _ALIGNED
+        added = ALIGNED - len(self.kernel) % ALIGNED
         self.x = jnp.pad(self.x, [(0, 0)] * (self.x.ndim - 1) + [(0, added)], constant_values=1)
         self.kernel, self.has_ones = jnp.pad(self.kernel, ((0, added), (0, 0))), True
 
@@ -137,7 +136,8 @@ class Affine:
             kernels = [term.scaled(term.source.kernel) for term in products]
             ones = [n for n, term in enumerate(products) if term.source.has_ones]
             if ones and shift is not None:
-                kernels[ones[0]], shift = jnp.vstack([kernels[ones[0]][:-1], shift]), None
+                is_last = jnp.arange(len(kernels[ones[0]]))[::-1, None] == 0
+                kernels[ones[0]], shift = jnp.where(is_last, shift, kernels[ones[0]]), None
             parts, shift = [project(x, jnp.concatenate(kernels), shift)], None
         for term in (term for term in self.terms if term.source.kernel is None):
             rows = term.source.x.reshape(-1, self.shape[-1])

@@ -1,4 +1,4 @@
-"""A maximum over a short axis on a CPU, where XLA's `argmax` takes one value at a time."""
+"""A maximum over a short axis. XLA's `argmax` is slow on a CPU, and stores 32 bits on a GPU."""
 
 from functools import partial, reduce
 
@@ -22,11 +22,11 @@ def maximum(x: Array, axis: int) -> Array:
 
 def _forward(x: Array, axis: int) -> tuple[Array, tuple[Array, Array]]:
     # A stored x cannot be recomputed with other rounding, so equality finds the maximum.
-    x = kept(x)
-    largest, first = maximum(x, axis), jnp.zeros((), jnp.int32)
+    x = jax.lax.optimization_barrier(x)
+    largest, first = maximum(x, axis), jnp.zeros((), jnp.int8)
     for place, values in reversed(list(enumerate(_along(x, axis)))):
         first = jnp.where(values == largest, place, first)
-    return largest, (kept(first), jnp.arange(x.shape[axis]))
+    return largest, (jax.lax.optimization_barrier(first), jnp.arange(x.shape[axis], dtype=jnp.int8))
 
 
 def _backward(axis: int, saved: tuple[Array, Array], gradient: Array) -> tuple[Array]:

@@ -38,7 +38,7 @@ def _variance_tangent(
     return _variance(rows, mean), 2 * ((rows * change).mean(0) - mean * change.mean(0))
 
 
-def _sums(a: Rows, b: Rows) -> tuple[Channels, Channels]:
+def sums(a: Rows, b: Rows) -> tuple[Channels, Channels]:
     """Of `a` and of `a * b`, in float32 and in one launch."""
     a, zero = a.astype(jnp.float32), np.float32(0)
     return jax.lax.reduce((a, a * b), (zero, zero), lambda p, q: (p[0] + q[0], p[1] + q[1]), (0,))
@@ -46,7 +46,7 @@ def _sums(a: Rows, b: Rows) -> tuple[Channels, Channels]:
 
 @jax.custom_vjp
 def _mean_and_mean_square(rows: Rows) -> tuple[Channels, Channels]:
-    total, squares = _sums(rows, rows)
+    total, squares = sums(rows, rows)
     return total / len(rows), squares / len(rows)
 
 
@@ -65,7 +65,7 @@ def scaled_and_shifted(rows: Rows, scale: Channels, shift: Channels) -> Rows:
 
 def _scaled_back(inputs: tuple[Rows, Channels], gradient: Rows) -> tuple[Rows, Channels, Channels]:
     rows, scale = inputs
-    by_shift, by_scale = _sums(gradient, rows)
+    by_shift, by_scale = sums(gradient, rows)
     return (gradient * scale).astype(rows.dtype), by_scale, by_shift
 
 

@@ -12,6 +12,8 @@ Shift = Float[Array, " b"] | None
 MAX_FUSED_TERMS = 16
 # From this width on, a weight gradient takes long enough to be worth its operands' memory.
 BACKGROUND_FROM = 128
+# A GPU loads rows fastest in multiples of this many channels.
+ALIGNED = 8
 _MOST_PARTS, _PARTIAL_SUMS = 512, 1 << 21
 
 

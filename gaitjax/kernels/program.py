@@ -17,6 +17,10 @@ Atom = Any
 Rule = Callable[["Program", Operation], Any]
 
 
+def is_activation(atom: Atom) -> bool:
+    return atom.aval.ndim > 2 and atom.aval.dtype in ("float32", "bfloat16") and atom.aval.size > 0
+
+
 def plainly(operation: Operation, *operands: Array) -> Any:
     with operation.ctx.manager:
         primitive = operation.primitive

@@ -9,12 +9,11 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array
 
-from gaitjax.kernels import convolution, device, maxima, rectifier, spectrum, unfolded
+from gaitjax.kernels import activations, convolution, device, spectrum, unfolded
 from gaitjax.kernels.affine import Affine, Squared
 from gaitjax.kernels.graph import graph_convolution, possibly_nonzero
-from gaitjax.kernels.program import Atom, Operation, Program, Rule, plainly
+from gaitjax.kernels.program import Atom, Operation, Program, Rule, is_activation
 
-_FLOATS = ("float32", "bfloat16")
 _CHANNELS_LAST = ((0, 3, 1, 2), (3, 2, 0, 1), (0, 3, 1, 2))
 
 
@@ -34,16 +33,12 @@ def fast(function: Callable[..., Any], *, training: bool = False) -> Callable[..
     return rewritten
 
 
-def _is_activation(atom: Atom) -> bool:
-    return atom.aval.ndim > 2 and atom.aval.dtype in _FLOATS and atom.aval.size > 0
-
-
 def _is_usual_product(program: Program, operation: Operation) -> bool:
     """Of one floating type throughout, with no batch axes, and with no precision of its own."""
     atoms = (*operation.invars, *operation.outvars)
     return (
         len({atom.aval.dtype for atom in atoms}) == 1
-        and _is_activation(atoms[-1])
+        and is_activation(atoms[-1])
         and operation.params["precision"] == program.usual_precision
     )
 
@@ -64,7 +59,7 @@ def _by_channel(program: Program, operation: Operation) -> tuple[Affine, Array] 
     (result,), orders = operation.outvars, [operation.invars]
     if operation.primitive.name != "sub":
         orders.append(operation.invars[::-1])
-    for large, small in orders if _is_activation(result) else ():
+    for large, small in orders if is_activation(result) else ():
         values = _spread(program, small, (result.aval.ndim - 1,), result)
         if values is not None and large.aval.shape == result.aval.shape:
             return program.affine(large), values
@@ -89,7 +84,7 @@ def _multiply(program: Program, operation: Operation) -> Affine | None:
 
 def _cast(program: Program, operation: Operation) -> Affine | None:
     (x,), (result,) = operation.invars, operation.outvars
-    if not (_is_activation(x) and _is_activation(result)):
+    if not (is_activation(x) and is_activation(result)):
         return None
     lazy = result.aval.dtype == "float32" or isinstance(program.value(x), Affine)
     return replace(program.affine(x), dtype=result.aval.dtype) if lazy else None
@@ -103,7 +98,7 @@ def _square(program: Program, operation: Operation) -> Squared | None:
 def _sum(program: Program, operation: Operation) -> Array | None:
     (x,) = operation.invars
     by_channel = tuple(operation.params["axes"]) == tuple(range(x.aval.ndim - 1))
-    if not (_is_activation(x) and by_channel and x.aval.dtype == "float32"):
+    if not (is_activation(x) and by_channel and x.aval.dtype == "float32"):
         return None
     value = program.value(x)
     squared = isinstance(value, Squared)
@@ -174,65 +169,6 @@ def _convolution(program: Program, operation: Operation) -> Array | None:
     return None
 
 
-def _formula(function: Callable[[Array], Any], shape: jax.ShapeDtypeStruct) -> str:
-    return str(jax.make_jaxpr(lambda x, dx: jax.jvp(function, [x], [dx]))(shape, shape))
-
-
-_formula_of_relu = functools.lru_cache(functools.partial(_formula, jax.nn.relu))
-
-
-@functools.lru_cache
-def _formula_of_maximum(axis: int, shape: jax.ShapeDtypeStruct) -> str:
-    """Written out here, so that an edit of the layer's own is not taken for it."""
-
-    def value_and_tangent(x: Array, change: Array) -> list[Array]:
-        largest = x.max(axis)
-        first = jax.nn.one_hot(x.argmax(axis), x.shape[axis], dtype=bool, axis=axis)
-        return [largest, jnp.where(first, change, 0).sum(axis)]
-
-    return str(jax.make_jaxpr(value_and_tangent)(shape, shape))
-
-
-def _relu(program: Program, operation: Operation) -> Array | None:
-    """JAX's own ReLU is known by its formula and its derivative's, not by its name."""
-    x = operation.invars[0]
-    if len(operation.invars) > 1 or not _is_activation(x):
-        return None
-    shape = jax.ShapeDtypeStruct(x.aval.shape, x.aval.dtype)
-    same = _formula(functools.partial(plainly, operation), shape) == _formula_of_relu(shape)
-    return rectifier.relu(program.array(x), _holds_a_product(program, x)) if same else None
-
-
-def _holds_a_product(program: Program, atom: Atom) -> bool:
-    if isinstance(value := program.value(atom), Affine):
-        return any(term.source.kernel is not None for term in value.terms)
-    added = program.made_by(atom, "add")
-    return bool(added and any(_holds_a_product(program, part) for part in added.invars))
-
-
-def _maximum(program: Program, operation: Operation) -> Array | None:
-    """Likewise a maximum whose first place gets the gradient."""
-    x, steps = operation.invars[0], operation.params["call_jaxpr"].eqns
-    if not (
-        device.on_cpu()
-        and _is_activation(x)
-        and [s.primitive.name for s in steps] == ["reduce_max"]
-    ):
-        return None
-    axis, shape = steps[0].params["axes"][0], jax.ShapeDtypeStruct(x.aval.shape, x.aval.dtype)
-    if len(operation.invars) > 1 or not 0 < shape.shape[axis] <= maxima.LONGEST_AXIS:
-        return None
-    same = _formula(functools.partial(plainly, operation), shape) == _formula_of_maximum(
-        axis, shape
-    )
-    return maxima.maximum(program.array(x), axis) if same else None
-
-
-def _with_own_gradient(program: Program, operation: Operation) -> Array | None:
-    found = _maximum(program, operation)
-    return _relu(program, operation) if found is None else found
-
-
 RULES: dict[str, Rule] = {
     "add": _add,
     "sub": _subtract,
@@ -243,5 +179,6 @@ RULES: dict[str, Rule] = {
     "dot_general": _product,
     "transpose": _graph_convolution,
     "conv_general_dilated": _convolution,
-    "custom_jvp_call": _with_own_gradient,
+    "custom_jvp_call": activations.with_own_gradient,
+    "jit": activations.leaky_relu,
 }

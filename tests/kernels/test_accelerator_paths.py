@@ -67,9 +67,10 @@ def test_in_bfloat16_they_are_as_near_to_float32_as_the_plain_layers(layer, chan
 def test_a_relu_after_a_product_passes_the_gradient_exactly(size, gradient_size, dtype):
     x = (np.sign(random(2, 5, 3).round()) * 2.0**size).astype(dtype)
     gradient = (random(2, 5, 3, seed=1) * 2.0**gradient_size).astype(dtype)
-    with device.as_on_a_gpu():
-        (found,) = jax.vjp(partial(rectifier.relu, after_product=True), x)[1](gradient)
-    np.testing.assert_array_equal(np.float32(found), np.where(x > 0, np.float32(gradient), 0))
+    for slope, plain in ((0, jax.nn.relu), (0.2, lambda x: jax.nn.leaky_relu(x, 0.2))):
+        fast = partial(lambda slope, x: rectifier.after_product(x, slope), slope)
+        found, wanted = (jax.vjp(f, jnp.asarray(x))[1](gradient)[0] for f in (fast, plain))
+        np.testing.assert_array_equal(np.float32(found), np.float32(wanted))
 
 
 def test_joined_batches_keep_their_own_statistics(small_dataset, tiny):

@@ -208,6 +208,18 @@ def test_a_relu_with_another_gradient_keeps_it():
     assert_same_function(jax.nn.relu, random(2, 3, 4))
 
 
+@on_both_paths
+def test_a_leaky_relu_of_any_slope_with_zeros(cpu):
+    def leaky_relu(x, slope):
+        return jnp.where(x >= 1, x, slope * x)
+
+    x = random(2, 3, 4).round()
+    assert_same_function(jax.nn.leaky_relu, x, cpu=cpu)
+    for slope, known in ((0.3, True), (0.0, False), (1.5, False), (-0.5, False)):
+        assert_same_function(lambda x, s=slope: nn.leaky_relu(x, s), x, cpu=cpu, rewritten=known)
+    assert_same_function(lambda x: jax.jit(leaky_relu)(x, 0.3), x, cpu=cpu, rewritten=False)
+
+
 def test_a_product_keeps_the_precision_that_it_asks_for():
     exact = partial(jnp.matmul, precision="highest")
     assert_same_function(exact, random(2, 3, 4), random(4, 5), cpu=False, rewritten=False)
