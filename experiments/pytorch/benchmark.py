@@ -25,12 +25,15 @@ CONTENDERS = ("gaitjax", "eager", "tuned")
 MAX_BATCH, ROUNDS = 512, 11
 # Thread pools spin for a moment after their work, which would slow the next contender.
 _PAUSE_SECONDS = 0.2
+_SETS = ("gaitset", "gaitpart", "gaitbase")
 _BATCH = {
-    "cpu": {"embed": 256, "gan": 16, "gaitset": 4, **dict.fromkeys(timed.WHOLE_WALKS, 16), "": 32},
-    "gpu": {"embed": 256, **dict.fromkeys(timed.WHOLE_WALKS, 32), "": 128},
+    "cpu": {"embed": 256, "gan": 16, "": 32}
+    | dict.fromkeys(_SETS, 4)
+    | dict.fromkeys(timed.WHOLE_WALKS, 16),
+    "gpu": {"embed": 256, "": 128} | dict.fromkeys(timed.WHOLE_WALKS, 32),
 }
 # A whole walk of CASIA-B has 82 frames on average.
-_FRAMES = {"gaitset": 30, **dict.fromkeys(timed.WHOLE_WALKS, 82), "": 60}
+_FRAMES = {"": 60} | dict.fromkeys(_SETS, 30) | dict.fromkeys(timed.WHOLE_WALKS, 82)
 _DEVICE = "import jax; d = jax.devices()[0]; print(d.platform, d.device_kind)"
 _TORCH_DEVICE = "import torch; print('gpu' if torch.cuda.is_available() else 'cpu')"
 
@@ -71,7 +74,7 @@ def benchmark(
     batch_sizes: Sequence[int] = (),
     frames: Sequence[int] = (),
 ) -> Timings:
-    """Times each work in each contender, in processes that take turns. Empty lists mean all."""
+    """Times each work in each contender, in processes that take turns. Empty means usual."""
     check_among("work", works, timed.CONFIGS)
     check_among("contender", contenders, CONTENDERS)
     if not all(2 <= size <= MAX_BATCH for size in (*batch_sizes, *frames)):
@@ -81,7 +84,9 @@ def benchmark(
     if chosen != ["gaitjax"] and list(works) != ["silhouette_embed"]:
         require_torch()
         libraries.append("torch")
-    platform, device = _ask(_DEVICE).split(" ", 1)
+    platform, _, device = _ask(_DEVICE).partition(" ")
+    if not device:
+        raise GaitjaxError("JAX does not start. Where there is no GPU, set JAX_PLATFORMS=cpu.")
     # A PyTorch that cannot answer fails later, with its reason.
     theirs = _ask(_TORCH_DEVICE) if "torch" in libraries else ""
     if theirs and theirs != platform and "gaitjax" in chosen:
@@ -93,7 +98,7 @@ def benchmark(
     usual = _BATCH["cpu" if platform == "cpu" else "gpu"]
 
     rows = []
-    for work in works or timed.CONFIGS:
+    for work in works or timed.USUAL:
         sizes = batch_sizes or [usual.get(work, usual[""])]
         lengths = frames or [_FRAMES.get(work, _FRAMES[""])]
         for size, length in itertools.product(sizes, [None] if work == "gan" else lengths):

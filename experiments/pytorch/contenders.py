@@ -26,8 +26,10 @@ CONFIGS = {
     "gaitset_embed": "gaitset",
     "silhouette_embed": "silhouette_best",
 }
+USUAL = tuple(CONFIGS)
+CONFIGS |= {name + end: name for name in ("gaitpart", "gaitbase") for end in ("", "_embed")}
 # Their frames are those of a whole walk, and not of a clip.
-WHOLE_WALKS = ("gaitset_embed", "silhouette_embed")
+WHOLE_WALKS = tuple(work for work in CONFIGS if work.endswith("_embed"))
 SECONDS_PER_ROUND = 0.5
 # Starts each line of figures, as libraries print lines of their own.
 FIGURES = "figures: "
@@ -136,10 +138,9 @@ def _pytorch(work: str, config: ConfigDict, walks: Dataset, tuned: bool) -> Cont
         images = batch / 255, batch.roll(1, 0) / 255, batch.roll(2, 0) / 255
         once = functools.partial(objectives.gan_step, players, optimizers, images, 0.5)
     else:
-        is_gaitset = config.model.name == "gaitset"
-        twin = silhouette_twins.GaitSet if is_gaitset else twins.ResGCN
+        twin = silhouette_twins.TWINS.get(config.model.name, twins.ResGCN)
         network, optimizer = ready(twin(config.model))
-        loss = objectives.strip_triplet if is_gaitset else objectives.supcon
+        loss = objectives.supcon if twin is twins.ResGCN else objectives.strip_triplet
 
         def once() -> object:
             if not embeds:

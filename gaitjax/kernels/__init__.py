@@ -5,6 +5,6 @@ knows for equal ones, so it speeds up whatever the layers compute as they now st
 """
 
 from gaitjax.kernels.device import compiled, kept
-from gaitjax.kernels.rewriting import fast
+from gaitjax.kernels.rewriting import fast, for_each
 
-__all__ = ["compiled", "fast", "kept"]
+__all__ = ["compiled", "fast", "for_each", "kept"]

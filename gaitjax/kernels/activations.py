@@ -23,7 +23,7 @@ def _formula(function: Callable[[Array], Any], shape: Shape) -> str:
 
 def _computes(operation: Operation, formula: Callable[[Shape], str], *settings: Any) -> bool:
     x = operation.invars[0].aval
-    shape = Shape(x.shape, x.dtype)
+    shape = Shape(x.shape, x.dtype, sharding=x.sharding)
     return _formula(lambda x: plainly(operation, x, *settings), shape) == formula(shape)
 
 

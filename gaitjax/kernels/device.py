@@ -68,13 +68,6 @@ def tuned_for_accelerator() -> bool:
     return not on_cpu() and switched_on()
 
 
-def each(function: Callable[..., Array], batches: Sequence[Sequence[Array]]) -> Sequence[Array]:
-    """`function(*batch)` for each. An accelerator takes them at once, each with its statistics."""
-    if len(batches) == 1 or not (tuned_for_accelerator() and tries("each")):
-        return [function(*batch) for batch in batches]
-    return jnp.unstack(jax.vmap(function)(*map(jnp.stack, zip(*batches, strict=True))))
-
-
 def compute_dtype(precision: str) -> jnp.dtype:
     """ "auto" is bfloat16 on an accelerator, and float32 on a CPU, where bfloat16 is slower."""
     if precision == "auto":

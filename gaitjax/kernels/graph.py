@@ -48,7 +48,7 @@ def graph_convolution(
         matrix = matrix.reshape(x.shape[2] * channels, -1)
         y = project(x.reshape(-1, len(matrix)), matrix).reshape(*x.shape[:3], -1)
     offset = (adjacency.sum(1)[:, :, None] * bias[:, None, :]).sum(0)
-    return device.kept(y + offset.astype(x.dtype))
+    return device.kept(y + device.kept(offset.astype(x.dtype)))
 
 
 def possibly_nonzero(program: Program, atom: Atom) -> Bool[np.ndarray, "*shape"]:

@@ -1,7 +1,7 @@
 """Which operations of a plain function have a fast equal. Each rule checks what it relies on."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -31,6 +31,14 @@ def fast(function: Callable[..., Any], *, training: bool = False) -> Callable[..
         return jax.tree.unflatten(jax.tree.structure(shapes), Program(traced, training).run(RULES))
 
     return rewritten
+
+
+def for_each(function: Callable[..., Array], batches: Sequence[Sequence[Array]]) -> Sequence[Array]:
+    """`function(*batch)` in training. An accelerator joins the products, but no statistics."""
+    one = fast(function, training=True)
+    if len(batches) == 1 or not device.tuned_for_accelerator() or not device.tries("each"):
+        return [one(*batch) for batch in batches]
+    return jnp.unstack(jax.vmap(one)(*map(jnp.stack, zip(*batches, strict=True))))
 
 
 def _is_usual_product(program: Program, operation: Operation) -> bool:

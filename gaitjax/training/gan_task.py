@@ -16,7 +16,6 @@ from gaitjax import devices, kernels
 from gaitjax.data.dataset import Dataset
 from gaitjax.errors import GaitjaxError
 from gaitjax.evaluation.protocols import Selection
-from gaitjax.kernels import device
 from gaitjax.models.gan import Images
 from gaitjax.runs.networks import Variables, in_mode
 from gaitjax.sampling.batches import Groups
@@ -33,6 +32,7 @@ from gaitjax.training.task import (
     State,
     Task,
     apply_training,
+    call_in_training,
     initialised,
     layer_key,
 )
@@ -124,9 +124,9 @@ class GanTask(Task):
         """The mean loss on batches to be taken as true, and as false. Each has its own statistics."""
 
         def logits(*images: Images) -> Array:
-            return apply_training(self.discriminator, player, player["params"], *images)[0]
+            return call_in_training(self.discriminator, player, *images)[0]
 
-        found = device.each(logits, [*true, *false])
+        found = kernels.for_each(logits, [*true, *false])
         losses = [judged(values, as_true=n < len(true)) for n, values in enumerate(found)]
         return devices.mean(jnp.stack(losses).mean())
 

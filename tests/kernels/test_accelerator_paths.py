@@ -73,7 +73,7 @@ def test_a_relu_after_a_product_passes_the_gradient_exactly(size, gradient_size,
         np.testing.assert_array_equal(np.float32(found), np.float32(wanted))
 
 
-def test_joined_batches_keep_their_own_statistics(small_dataset, tiny):
+def test_joined_batches_keep_their_own_statistics(small_dataset, tiny, monkeypatch):
     task = make_task(gaitjax.load_config("slack_gan", tiny("slack_gan")), small_dataset("gei"))
     player = initial_state(task, 0)["trainer"]["identity"]
     fake, *images = (n + n * random(4, 64, 64, seed=n) for n in range(1, 5))
@@ -83,11 +83,14 @@ def test_joined_batches_keep_their_own_statistics(small_dataset, tiny):
             both = jax.value_and_grad(partial(task.identity_loss, batch=Batch(*images, None)))
             return kernels.compiled(both)(player, fake=fake)
 
-    apart = loss_and_gradient()
+    on_a_cpu = loss_and_gradient()
     with device.as_on_a_gpu():
-        joined = loss_and_gradient()
-    assert float(joined[0]) == pytest.approx(float(apart[0]), rel=1e-5)
-    assert distance(joined[1], apart[1]) < 1e-4
+        on_a_gpu = loss_and_gradient()
+    monkeypatch.setenv("GAITJAX_KERNELS", "off")
+    loss, gradient = loss_and_gradient()
+    for joined in (on_a_cpu, on_a_gpu):
+        assert float(joined[0]) == pytest.approx(float(loss), rel=1e-5)
+        assert distance(joined[1], gradient) < 1e-4
 
 
 shapes = st.lists(st.integers(0, 4), max_size=5) | st.just([3, 5, 70, 80])

@@ -265,3 +265,9 @@ def test_a_3_by_3_convolution_by_tiles(height, width, inputs, outputs, training)
 @given(small, small, small, st.integers(0, 2))
 def test_a_maximum_with_ties(a, b, c, axis):
     assert_same_function(lambda x: maximum(x, axis), random(a, b, c).round())
+
+
+@pytest.mark.parametrize("function", [jax.nn.relu, jax.nn.leaky_relu, lambda x: maximum(x, 1)])
+def test_a_formula_is_also_known_under_pmap_as_in_training(function):
+    mapped = jax.pmap(jax.grad(lambda x: kernels.fast(function)(x).sum()))
+    assert "optimization_barrier" in str(jax.make_jaxpr(mapped)(random(1, 2, 3, 4)))
