@@ -65,6 +65,8 @@ def leaky_relu(program: Program, operation: Operation) -> Array | None:
     settings = [literal.val for literal in given]
     slope = float(settings[0]) if given else _USUAL_SLOPE
     formula = functools.partial(_formula, lambda x: jax.nn.leaky_relu(x, *settings))
+    if device.on_cpu() and not program.training and device.tries("plainleaky"):
+        return None
     same = 0 < slope < 1 and _computes(operation, formula, *settings)
     return _rectified(program, x, slope) if same else None
 

@@ -38,11 +38,12 @@ def _mixed(matrix: np.ndarray, parts: list[Array], axis: int) -> Array:
     """`matrix @ parts`, along a new axis. As a stack of sums, XLA would not vectorise it."""
     columns = kept(jnp.asarray(matrix.T, jnp.float32))
     columns = columns.reshape(*columns.shape, *[1] * (parts[0].ndim - axis))
-    terms = (column * jnp.expand_dims(part, axis) for column, part in zip(columns, parts, strict=True))
-    return stored(jnp.asarray(sum(terms)))
+    pairs = zip(columns, parts, strict=True)
+    return stored(jnp.asarray(sum(column * jnp.expand_dims(part, axis) for column, part in pairs)))
 
 
 def _to_points(matrix: Float[np.ndarray, "6 span"], x: Images) -> Values:
+    """Tiles of inputs span one more pixel on each side than those of results."""
     span = matrix.shape[1]
     border = (span - _TILE) // 2
 
@@ -55,31 +56,38 @@ def _to_points(matrix: Float[np.ndarray, "6 span"], x: Images) -> Values:
     return values.reshape(len(matrix) ** 2, -1, x.shape[-1])
 
 
-def _to_pixels(values: Values, like: Images) -> Images:
-    (batch, height, width, _), features = like.shape, values.shape[-1]
-    points, down = len(_OF_RESULTS), -(-height // _TILE)
-    by_column = values.reshape(points, points, -1, features)
-    by_row = _mixed(_OF_RESULTS.T, [by_column[:, n] for n in range(points)], 2)
-    y = _mixed(_OF_RESULTS.T, list(by_row.reshape(points, batch * down, -1)), 1)
-    return y.reshape(batch, down * _TILE, -1, features)[:, :height, :width]
+def _to_pixels(matrix: Float[np.ndarray, "6 span"], values: Values, like: Images) -> Images:
+    """The transpose of `_to_points`."""
+    (points, span), (batch, height, width, _) = matrix.shape, like.shape
+    border = (span - _TILE) // 2
+
+    def merged(parts: list[Array], axis: int) -> Array:
+        y = _mixed(matrix.T, parts, axis + 1)
+        if border:  # Each tile also adds to the start of the next.
+            before, after = [(0, 0, 0)] * axis, [(0, 0, 0)] * (y.ndim - axis - 2)
+            own = jax.lax.pad(y, 0.0, [*before, (0, 1, 0), (0, _TILE - span, 0), *after])
+            last = jax.lax.pad(y, 0.0, [*before, (1, 0, 0), (-_TILE, 2 * _TILE - span, 0), *after])
+            y = stored(own + last)
+        return y.reshape(*y.shape[:axis], -1, *y.shape[axis + 2 :])
+
+    by_column = values.reshape(points, points, batch, -(-height // _TILE), -1, values.shape[-1])
+    y = merged(list(merged([by_column[:, n] for n in range(points)], 3)), 1)
+    return y[:, border : border + height, border : border + width]
 
 
-def _forward(x: Images, kernel: Kernel) -> tuple[Images, tuple[Values, Kernel]]:
+def _forward(x: Images, kernel: Kernel) -> tuple[Images, tuple[Values, Array]]:
     weights = (_OF_TAPS @ kernel.reshape(9, -1)).reshape(-1, *kernel.shape[2:])
     values = _to_points(_OF_INPUTS, x)
-    return _to_pixels(values @ weights, x), (values, kernel)
+    return _to_pixels(_OF_RESULTS, values @ weights, x), (values, weights)
 
 
-def _backward(saved: tuple[Values, Kernel], gradient: Images) -> tuple[Images, Kernel]:
-    (values, kernel), gradient = saved, kept(gradient)
-    by_point = jnp.einsum("pta,ptb->pab", values, _to_points(_OF_RESULTS, gradient))
-    by_tap = _OF_TAPS.T @ by_point.reshape(len(by_point), -1)
-    return convolution(gradient, kernel[::-1, ::-1].swapaxes(2, 3)), by_tap.reshape(kernel.shape)
+def _backward(saved: tuple[Values, Array], gradient: Images) -> tuple[Images, Kernel]:
+    (values, weights), change = saved, _to_points(_OF_RESULTS, gradient)
+    by_weights = jnp.einsum("pta,ptb->pab", values, change).reshape(len(weights), -1)
+    by_values = jnp.einsum("ptb,pab->pta", change, weights)
+    by_kernel = (_OF_TAPS.T @ by_weights).reshape(3, 3, *weights.shape[1:])
+    return _to_pixels(_OF_INPUTS, by_values, gradient), by_kernel
 
 
-@jax.custom_vjp
-def convolution(x: Images, kernel: Kernel) -> Images:
-    return _forward(x, kernel)[0]
-
-
+convolution = jax.custom_vjp(lambda x, kernel: _forward(x, kernel)[0])
 convolution.defvjp(_forward, _backward)
