@@ -11,6 +11,7 @@ import re
 import subprocess
 import sys
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
@@ -18,7 +19,7 @@ from gaitjax.errors import GaitjaxError, check_among
 from gaitjax.evaluation.text import text_table
 
 Counts = dict[str, dict[str, float]]
-BATCH = 128
+BATCH, _MOST_PROCESSES = 128, 8
 _H100 = {
     "core_count": 132,
     "fpus_per_core": 128,
@@ -66,12 +67,18 @@ def count_for_gpu(target: str = "h100", chosen: Sequence[str] = ()) -> Counts:
     check_among("work", chosen, works())
     if not importlib.util.find_spec("jax_plugins"):
         raise GaitjaxError("This needs XLA's GPU compiler, but no GPU: pip install '.[cuda]'")
+    chosen = chosen or list(works())
+    with ThreadPoolExecutor(min(os.process_cpu_count() or 1, _MOST_PROCESSES)) as pool:
+        return dict(zip(chosen, pool.map(_in_a_process, chosen), strict=True))
+
+
+def _in_a_process(work: str) -> dict[str, float]:
     # JAX reads these when it starts.
     environment = os.environ | {"JAX_PLATFORMS": "cpu", "JAX_SKIP_CUDA_CONSTRAINTS_CHECK": "1"}
-    command = [sys.executable, "-m", __name__, *(chosen or works())]
+    command = [sys.executable, "-m", __name__, work]
     done = subprocess.run(command, env=environment, capture_output=True, text=True)
     if done.returncode:
-        raise GaitjaxError(f"A step does not compile for an H100: {done.stderr.strip()[-800:]}")
+        raise GaitjaxError(f"{work} does not compile for an H100: {done.stderr.strip()[-800:]}")
     return json.loads(done.stdout.splitlines()[-1])
 
 
@@ -138,16 +145,15 @@ def _step(config_name: str, embeds: bool) -> tuple[Any, tuple[Any, ...]]:
     key, number = jax.random.key(0), np.int32(0)
     state = jax.eval_shape(task.init, key)
     if embeds:
-        shape = (
-            MODALITIES[kind]
-            .example({"frames": config.get("test", {}).get("frames") or frames})
-            .shape
-        )
         programs = Programs(build_network(Settings(config), "float32"), config, "float32")
-        return programs.batch, (
-            state["network"],
-            jax.ShapeDtypeStruct((BATCH, *shape[1:]), np.float32),
-        )
+        test = config.get("test", {})
+        if test.get("sampling") == "whole":  # Whole walks pass in pieces, of one size per call.
+            pieces = jax.ShapeDtypeStruct((*programs.whole.shape, *task.store.shape[1:]), "float32")
+            present = jax.ShapeDtypeStruct(programs.whole.shape, bool)
+            return programs.whole.maxima, (state["network"], pieces, present)
+        example = MODALITIES[kind].example(test)
+        batch = jax.ShapeDtypeStruct((BATCH, *example.shape[1:]), "float32")
+        return programs.batch, (state["network"], batch)
     rows, people = jax.eval_shape(task.draw, key, number)
     values = jax.ShapeDtypeStruct((*rows.shape, *task.store.shape[1:]), task.store.dtype)
     packing = Packing(state)
@@ -187,4 +193,4 @@ def _counted(config_name: str, embeds: bool) -> dict[str, float]:
 
 
 if __name__ == "__main__":
-    print(json.dumps({name: _counted(*works()[name]) for name in sys.argv[1:]}))
+    print(json.dumps(_counted(*works()[sys.argv[1]])))

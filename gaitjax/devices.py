@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Mapping
-from typing import TypeVar
 
 import jax
 import numpy as np
@@ -13,7 +12,6 @@ from jaxtyping import Array, PRNGKeyArray, Shaped
 from gaitjax.errors import GaitjaxError
 
 AXIS = "devices"
-Tree = TypeVar("Tree")
 
 
 def sharing_the_batch() -> int:
@@ -24,7 +22,7 @@ def sharing_the_batch() -> int:
         return 1
 
 
-def mean(tree: Tree) -> Tree:
+def mean[Tree](tree: Tree) -> Tree:
     return jax.lax.pmean(tree, AXIS) if sharing_the_batch() > 1 else tree
 
 
@@ -60,18 +58,18 @@ def one_part_each() -> jax.NamedSharding:
     return jax.NamedSharding(jax.sharding.Mesh(np.array(jax.local_devices()), AXIS), jax.P(AXIS))
 
 
-def distribute(tree: Tree) -> Tree:
+def distribute[Tree](tree: Tree) -> Tree:
     """Puts one entry of each leading axis on each device of this host."""
     # A CPU runs a call in the caller's thread only if its arguments have arrived: see
     # kernels/process.py.
     return jax.block_until_ready(jax.device_put(tree, one_part_each()))
 
 
-def replicate(tree: Tree) -> Tree:
+def replicate[Tree](tree: Tree) -> Tree:
     return distribute(jax.tree.map(lambda leaf: for_each(leaf).copy(), tree))
 
 
-def one_replica(tree: Tree) -> Tree:
+def one_replica[Tree](tree: Tree) -> Tree:
     """A NumPy copy, from this host's first device."""
     return jax.tree.map(
         lambda leaf: np.array(leaf.addressable_data(0)).reshape(leaf.shape[1:]), tree

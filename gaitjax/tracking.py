@@ -86,7 +86,8 @@ def split_at_absences(walk: PoseWalk) -> list[PoseWalk]:
     usual = np.median(steps) if len(steps) else 1
     starts = 1 + np.flatnonzero(steps > _LONGEST_GAP * CASIA_B_CAMERA.fps * usual)
     names = walker_names(walk.name, len(starts) + 1)
-    return [*map(PoseWalk, names, np.split(walk.keypoints, starts), np.split(walk.frames, starts))]
+    parts = np.split(walk.keypoints, starts), np.split(walk.frames, starts)
+    return list(map(PoseWalk, names, *parts, strict=True))
 
 
 def walker_names(name: str, count: int) -> list[str]:

@@ -141,7 +141,8 @@ def register(commands: Any) -> None:
         "--work",
         nargs="+",
         default=(),
-        help="resgcn, csp_xbn, embed, gan, gaitset, gaitset_embed, silhouette_embed",
+        help="resgcn, csp_xbn, embed, gan, gaitset, gaitset_embed, silhouette_embed; and only if "
+        "named: gaitpart, gaitbase, gaitpart_embed, gaitbase_embed",
     )
     parser.add_argument("--compile-for", metavar="GPU", help="h100: count kernels, and run nothing")
     parser.add_argument("--contenders", nargs="+", default=(), help="gaitjax, eager, tuned")

@@ -71,7 +71,7 @@ def _own_rows(probe_people: np.ndarray, gallery_people: np.ndarray) -> Int[np.nd
     order = np.argsort(gallery_people, kind="stable")
     first = np.searchsorted(gallery_people[order], probe_people, "left")[:, None]
     end = np.searchsorted(gallery_people[order], probe_people, "right")[:, None]
-    places = first + np.arange(max((end - first).max(), 1))
+    places = first + np.arange((end - first).max(initial=1))
     return np.where(places < end, order[np.minimum(places, len(order) - 1)], -1)
 
 

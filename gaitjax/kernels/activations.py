@@ -59,14 +59,14 @@ def with_own_gradient(program: Program, operation: Operation) -> Array | None:
 def leaky_relu(program: Program, operation: Operation) -> Array | None:
     if operation.params["name"] != "leaky_relu" or not operation.invars:
         return None
+    if device.on_cpu() and not program.training:  # As it is, it joins the pass that reads it.
+        return None
     x, *given = operation.invars
     if not (is_activation(x) and len(given) < 2 and all(isinstance(g, Literal) for g in given)):
         return None
     settings = [literal.val for literal in given]
     slope = float(settings[0]) if given else _USUAL_SLOPE
     formula = functools.partial(_formula, lambda x: jax.nn.leaky_relu(x, *settings))
-    if device.on_cpu() and not program.training and device.tries("plainleaky"):
-        return None
     same = 0 < slope < 1 and _computes(operation, formula, *settings)
     return _rectified(program, x, slope) if same else None
 

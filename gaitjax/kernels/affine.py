@@ -16,12 +16,11 @@ from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
 from gaitjax.kernels import device, moments
-from gaitjax.kernels.products import ALIGNED, gram, project
+from gaitjax.kernels.moments import Channels
+from gaitjax.kernels.products import project
 
-Channels = Float[Array, " channels"]
 # From this much widening on, the input's covariance is cheaper than the output's variance.
 FOLD_FROM_RATIO = 4
-_ONES_UP_TO = 32
 _MOST_FUSED_PRODUCTS = 1 << 20
 
 
@@ -43,40 +42,20 @@ class Source:
 
     x: Float[Array, "... a"]
     kernel: Float[Array, "a b"] | None = None
-    # Whether the last channel of `x` is all ones, and the kernel's last row is 0.
-    has_ones: bool = False
 
     @cached_property
     def _moments(self) -> tuple[Channels, Channels]:
-        ratio = FOLD_FROM_RATIO if device.on_cpu() else 1 if "fold1" in device.ON else 2 if device.tries("fold2") else 4
-        if self.kernel is not None and self.kernel.shape[1] < ratio * len(self.kernel):
+        if self.kernel is not None and self.kernel.shape[1] < FOLD_FROM_RATIO * len(self.kernel):
             self.x, self.kernel = project(self.x, self.kernel), None
         elif self.kernel is None and device.on_cpu():
             self.x = device.kept(_rows(self.x))
+        rows = self.x.reshape(-1, self.x.shape[-1])
         if self.kernel is None:
-            return moments.mean_and_variance(self.x.reshape(-1, self.x.shape[-1]))
-        in_one_pass = moments.in_one_pass(self.x)
-        if in_one_pass and len(self.kernel) <= _ONES_UP_TO and device.tries("ones"):
-            self._add_ones()
-        rows = self.x.reshape(-1, len(self.kernel))
-        if in_one_pass:
-            products = gram(rows) / len(rows)
-            mean = products[-1] if self.has_ones else _rows(rows).mean(0)
-            covariance = products - jnp.outer(mean, mean)
-        else:
-            mean = _rows(rows).mean(0)
-            # A covariance is flat in the mean, so its gradient needs no second pass over the batch.
-            covariance = gram((rows - jax.lax.stop_gradient(mean)).astype(rows.dtype)) / len(rows)
+            return moments.mean_and_variance(rows)
+        mean, covariance = moments.mean_and_covariance(rows)
         # The variance of a product is diag(WᵀΣW).
         variance = (_exact(covariance, self.kernel) * self.kernel).sum(0)
         return _exact(mean, self.kernel), jnp.maximum(variance, 0)
-
-    def _add_ones(self) -> None:
-        """The products that a GPU takes anyway then hold the mean, the shift and its gradient."""
-        assert self.kernel is not None
-        added = ALIGNED - len(self.kernel) % ALIGNED
-        self.x = jnp.pad(self.x, [(0, 0)] * (self.x.ndim - 1) + [(0, added)], constant_values=1)
-        self.kernel, self.has_ones = jnp.pad(self.kernel, ((0, added), (0, 0))), True
 
     @property
     def mean(self) -> Channels:
@@ -133,12 +112,8 @@ class Affine:
         parts, shift = [], self.shift
         if products := [term for term in self.terms if term.source.kernel is not None]:
             x = jnp.concatenate([term.source.x for term in products], -1)
-            kernels = [term.scaled(term.source.kernel) for term in products]
-            ones = [n for n, term in enumerate(products) if term.source.has_ones]
-            if ones and shift is not None:
-                is_last = jnp.arange(len(kernels[ones[0]]))[::-1, None] == 0
-                kernels[ones[0]], shift = jnp.where(is_last, shift, kernels[ones[0]]), None
-            parts, shift = [project(x, jnp.concatenate(kernels), shift)], None
+            kernel = jnp.concatenate([term.scaled(term.source.kernel) for term in products])
+            parts, shift = [project(x, kernel, shift)], None
         for term in (term for term in self.terms if term.source.kernel is None):
             rows = term.source.x.reshape(-1, self.shape[-1])
             both = term.scale is not None and shift is not None

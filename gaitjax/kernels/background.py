@@ -24,7 +24,7 @@ def hold(*operands: Array) -> None:
         held.extend(operands)
 
 
-def overlapping(gradients: Callable[[], device.Tree]) -> device.Tree:
+def overlapping[Tree](gradients: Callable[[], Tree]) -> Tree:
     held: list[Array] = []
     token = _open.set((get_opaque_trace_state(), held))
     try:

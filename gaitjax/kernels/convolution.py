@@ -1,8 +1,8 @@
-"""Image convolutions with square kernels, and their transposes, on a CPU.
+"""Image convolutions with square kernels, and their transposes.
 
-XLA's gradients of these are up to 50 times slower than the convolutions themselves, so they are
-written as matrix products. `kept` stops XLA from folding a transpose back into the product that it
-was taken out of.
+On a CPU, XLA's gradients of these are up to 50 times slower than the convolutions themselves, so
+they are written as matrix products. `kept` stops XLA from folding a transpose back into the product
+that it was taken out of.
 """
 
 from functools import partial

@@ -15,7 +15,6 @@ from jax.experimental.layout import Layout, with_layout_constraint
 from jaxtyping import Array, Shaped
 
 from gaitjax import devices
-from gaitjax.devices import Tree
 from gaitjax.errors import GaitjaxError
 from gaitjax.kernels import traces
 
@@ -23,11 +22,13 @@ SWITCH = "GAITJAX_KERNELS"
 _FOR_A_GPU = contextvars.ContextVar("for_a_gpu", default=False)
 _MAX_CPU_BATCHES = 8
 _DETERMINISTIC = "xla_gpu_deterministic_ops"
+_LIBRARY = "xla_cpu_experimental_ynn_fusion_type"
 # This pass would remove the barriers of `kept` before operations are fused.
 _CPU_OPTIONS: dict[str, Any] = {"xla_disable_hlo_passes": "cse_barrier_expander"}
 if platform.machine() == "x86_64":
     # Products then go to Eigen, which is as fast there and lets other operations run meanwhile.
-    _CPU_OPTIONS["xla_cpu_experimental_ynn_fusion_type"] = "LIBRARY_FUSION_TYPE_REDUCE"
+    _CPU_OPTIONS[_LIBRARY] = "LIBRARY_FUSION_TYPE_REDUCE"
+# Merged products would be sliced apart again, in copies of wide arrays.
 _GPU_OPTIONS: dict[str, Any] = {"xla_gpu_dot_merger_threshold_mb": 0}
 
 
@@ -54,14 +55,6 @@ def as_on_a_gpu() -> Iterator[None]:
 
 def _tuned_for_cpu() -> bool:
     return on_cpu() and switched_on()
-
-
-OFF: set = set()
-ON: set = set()
-
-
-def tries(name: str) -> bool:
-    return name not in OFF
 
 
 def tuned_for_accelerator() -> bool:
@@ -96,10 +89,14 @@ def should_hold(size_bytes: int) -> bool:
 
 
 def compiled(
-    function: Callable[..., Any], deterministic: bool = False, **options: Any
+    function: Callable[..., Any], deterministic: bool = False, tiled: bool = False, **options: Any
 ) -> Callable[..., Any]:
-    """`jax.jit`, with the compiler options that the fast paths need."""
+    """`jax.jit`, with the compiler options that the fast paths need.
+
+    A `tiled` program is mostly the many small products of `tiles`, at which Eigen is slower.
+    """
     wanted = (_CPU_OPTIONS if on_cpu() else _GPU_OPTIONS) if switched_on() else {}
+    wanted = {name: value for name, value in wanted.items() if not (tiled and name == _LIBRARY)}
     wanted = wanted | {_DETERMINISTIC: True} if deterministic else wanted
     return jax.jit(function, compiler_options=wanted or None, **options)
 
@@ -133,7 +130,7 @@ def overlapped(function: Callable[[Any], Any], batches: Sequence[Any]) -> Iterat
         yield from pool.map(function, batches[alone:])
 
 
-def kept(tree: Tree) -> Tree:
+def kept[Tree](tree: Tree) -> Tree:
     """On a CPU, computes this once and stores it. XLA would compute it again for each reader."""
     return jax.lax.optimization_barrier(tree) if _tuned_for_cpu() else tree
 

@@ -62,6 +62,6 @@ def possibly_nonzero(program: Program, atom: Atom) -> Bool[np.ndarray, "*shape"]
         return possibly_nonzero(program, cast.invars[0])
     if cut := program.made_by(atom, "slice"):
         starts, limits = cut.params["start_indices"], cut.params["limit_indices"]
-        window = map(slice, starts, limits, cut.params["strides"] or [1] * len(starts))
+        window = map(slice, starts, limits, cut.params["strides"] or [1] * len(starts), strict=True)
         return possibly_nonzero(program, cut.invars[0])[tuple(window)]
     return np.ones(atom.aval.shape, bool)

@@ -6,6 +6,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from gaitjax.kernels import device
+from gaitjax.kernels.products import gram
 
 Rows = Float[Array, "rows channels"]
 Channels = Float[Array, " channels"]
@@ -13,7 +14,7 @@ Channels = Float[Array, " channels"]
 
 def in_one_pass(x: Array) -> bool:
     """Squares that are not centred cancel less in float32 than bfloat16 has lost already."""
-    return x.dtype == "bfloat16" and not device.on_cpu() and device.tries("onepass")
+    return x.dtype == "bfloat16" and not device.on_cpu()
 
 
 def mean_and_variance(rows: Rows) -> tuple[Channels, Channels]:
@@ -22,6 +23,14 @@ def mean_and_variance(rows: Rows) -> tuple[Channels, Channels]:
         return mean, jnp.maximum(square - jnp.square(mean), 0)
     mean = rows.mean(0, dtype=jnp.float32)
     return mean, _variance(rows.astype(jnp.float32), mean)
+
+
+def mean_and_covariance(rows: Rows) -> tuple[Channels, Float[Array, "channels channels"]]:
+    mean = rows.astype(jnp.float32).mean(0)
+    if in_one_pass(rows):
+        return mean, gram(rows) / len(rows) - jnp.outer(mean, mean)
+    # A covariance is flat in the mean, so its gradient needs no second pass over the batch.
+    return mean, gram((rows - jax.lax.stop_gradient(mean)).astype(rows.dtype)) / len(rows)
 
 
 @jax.custom_jvp

@@ -21,8 +21,9 @@ class Packing:
     """Hundreds of small arrays would take a launch each to update, and kernels a transposition."""
 
     def __init__(self, like: Any) -> None:
-        self._like, self._structure = jax.tree.flatten(jax.eval_shape(lambda tree: tree, like))
-        self._packs = device.tuned_for_accelerator() and device.tries("pack")
+        self._like = jax.tree.leaves(jax.eval_shape(lambda tree: tree, like))
+        self._structure: Any = jax.tree.structure(like)
+        self._packs = device.tuned_for_accelerator()
 
     def _is_small(self, leaf: Any) -> bool:
         return self._packs and leaf.dtype == "float32" and leaf.size <= _SMALL

@@ -12,8 +12,7 @@ Shift = Float[Array, " b"] | None
 MAX_FUSED_TERMS = 16
 # From this width on, a weight gradient takes long enough to be worth its operands' memory.
 BACKGROUND_FROM = 128
-# A GPU loads rows fastest in multiples of this many channels.
-ALIGNED = 8
+# A GPU sums a weight's gradient in up to this many parts, which hold up to this many values.
 _MOST_PARTS, _PARTIAL_SUMS = 512, 1 << 21
 
 
@@ -29,7 +28,9 @@ def _product(rows: Matrix, kernel: Matrix) -> Matrix:
     terms, features = kernel.shape
     if not (device.on_cpu() and terms <= min(MAX_FUSED_TERMS, features // 4)):
         return rows @ kernel
-    parts = list(map(jnp.multiply, jnp.split(rows, terms, 1), jnp.split(kernel, terms)))
+    parts = list(
+        map(jnp.multiply, jnp.split(rows, terms, 1), jnp.split(kernel, terms), strict=True)
+    )
     # Two sums, as each addition waits for the one before it.
     return jnp.asarray(sum(parts[::2]) + sum(parts[1::2]))
 
@@ -44,7 +45,7 @@ def _in_parts(a: Matrix, b: Matrix) -> Matrix:
 
 def _summed_over_rows(a: Matrix, b: Matrix) -> Matrix:
     """`a.T @ b`. A CPU transposes the narrower of the two."""
-    if not device.on_cpu() and device.tries("split"):
+    if not device.on_cpu():
         return _in_parts(a, b).astype(a.dtype)
     if a.shape[1] > b.shape[1]:
         # Without the barrier, XLA folds the last transpose back into the product.
@@ -81,7 +82,7 @@ _project.defvjp(_forward, _backward)
 @jax.custom_vjp
 def gram(rows: Float[Array, "rows a"]) -> Float[Array, "a a"]:
     """`rows.T @ rows`. It is symmetric, so its gradient takes one product and not two."""
-    if not device.on_cpu() and device.tries("split"):
+    if not device.on_cpu():
         return _in_parts(rows, rows)
     return jnp.matmul(rows.T, rows, preferred_element_type=jnp.float32)
 

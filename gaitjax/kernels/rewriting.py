@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array
 
-from gaitjax.kernels import activations, convolution, device, spectrum, unfolded
+from gaitjax.kernels import activations, convolution, device, spectrum
 from gaitjax.kernels.affine import Affine, Squared
 from gaitjax.kernels.graph import graph_convolution, possibly_nonzero
 from gaitjax.kernels.program import Atom, Operation, Program, Rule, is_activation
@@ -36,7 +36,7 @@ def fast(function: Callable[..., Any], *, training: bool = False) -> Callable[..
 def for_each(function: Callable[..., Array], batches: Sequence[Sequence[Array]]) -> Sequence[Array]:
     """`function(*batch)` in training. An accelerator joins the products, but no statistics."""
     one = fast(function, training=True)
-    if len(batches) == 1 or not device.tuned_for_accelerator() or not device.tries("each"):
+    if len(batches) == 1 or not device.tuned_for_accelerator():
         return [one(*batch) for batch in batches]
     return jnp.unstack(jax.vmap(one)(*map(jnp.stack, zip(*batches, strict=True))))
 
@@ -159,12 +159,9 @@ def _convolution(program: Program, operation: Operation) -> Array | None:
     if not all(0 <= pad < kernel.shape[axis] for axis in (0, 1) for pad in padding[axis]):
         return None
     if width == 1 < height == sum(padding[0]) + 1 and strides[1] == 1 and spacing == (1, 1):
-        if device.on_cpu():
-            return spectrum.convolution(x, kernel[:, 0], stride, padding[0][0])
-        if x.shape[1] * max(kernel.shape[2:]) > unfolded.MAX_TRACK or not device.tries("band"):
+        if not device.on_cpu():
             return None
-        weights = kernel
-        return unfolded.along_frames(x, weights[:, 0], stride, padding[0][0])
+        return spectrum.convolution(x, kernel[:, 0], stride, padding[0][0])
     if height == width and (strides, spacing) == ((stride, stride), (1, 1)):
         geometry = convolution.Geometry(stride, padding, x.shape[1:3])
         return convolution.convolution(geometry, x, kernel, program.training)

@@ -37,7 +37,7 @@ def _angles(frequencies: int, times: np.ndarray) -> Float[np.ndarray, "frequenci
 def _cosine_transform(x: Spectrum) -> Spectrum:
     """Twice in a row, it multiplies by n / 2."""
     basis = np.cos(_angles(len(x), np.arange(len(x)) + 0.5)).astype(np.float32)
-    return (basis @ x.reshape(len(x), -1)).reshape(x.shape)
+    return jnp.matmul(basis, x.reshape(len(x), -1)).reshape(x.shape)
 
 
 @partial(jax.custom_vjp, nondiff_argnums=(0,))

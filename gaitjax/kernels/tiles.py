@@ -76,7 +76,7 @@ def _to_pixels(matrix: Float[np.ndarray, "6 span"], values: Values, like: Images
 
 
 def _forward(x: Images, kernel: Kernel) -> tuple[Images, tuple[Values, Array]]:
-    weights = (_OF_TAPS @ kernel.reshape(9, -1)).reshape(-1, *kernel.shape[2:])
+    weights = jnp.matmul(_OF_TAPS, kernel.reshape(9, -1)).reshape(-1, *kernel.shape[2:])
     values = _to_points(_OF_INPUTS, x)
     return _to_pixels(_OF_RESULTS, values @ weights, x), (values, weights)
 
@@ -85,7 +85,7 @@ def _backward(saved: tuple[Values, Array], gradient: Images) -> tuple[Images, Ke
     (values, weights), change = saved, _to_points(_OF_RESULTS, gradient)
     by_weights = jnp.einsum("pta,ptb->pab", values, change).reshape(len(weights), -1)
     by_values = jnp.einsum("ptb,pab->pta", change, weights)
-    by_kernel = (_OF_TAPS.T @ by_weights).reshape(3, 3, *weights.shape[1:])
+    by_kernel = jnp.matmul(_OF_TAPS.T, by_weights).reshape(3, 3, *weights.shape[1:])
     return _to_pixels(_OF_INPUTS, by_values, gradient), by_kernel
 
 

@@ -4,24 +4,22 @@ from functools import partial
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, Float
 
-from gaitjax.kernels import device
 from gaitjax.kernels.pixels import Geometry, Images, Kernel, padded_blocks, taps_of_blocks
-from gaitjax.kernels.products import ALIGNED, project
+from gaitjax.kernels.products import project
 from gaitjax.layers.convolution import CHANNELS_LAST
 
-# Up to this many values under an image's kernel, and in all frames of one joint.
-MAX_PATCH, MAX_TRACK = 64, 1024
+# Up to this many values under the kernel. A GPU loads channels fastest in multiples of 8.
+MAX_PATCH, _ALIGNED = 64, 8
 
 
 def suits(kernel: Kernel) -> bool:
-    return kernel[..., 0].size <= MAX_PATCH and device.tries("patch")
+    return kernel[..., 0].size <= MAX_PATCH
 
 
 def _aligned(x: Array, axis: int) -> Array:
-    return jnp.pad(x, [(0, -size % ALIGNED * (n == axis)) for n, size in enumerate(x.shape)])
+    return jnp.pad(x, [(0, -size % _ALIGNED * (n == axis)) for n, size in enumerate(x.shape)])
 
 
 def _patches(geometry: Geometry, size: int, x: Images) -> Images:
@@ -45,19 +43,3 @@ def transposed(geometry: Geometry, y: Images, kernel: Kernel) -> Images:
     image = jax.ShapeDtypeStruct((len(y), *geometry.image, kernel.shape[2]), y.dtype)
     overlaid = jax.linear_transpose(partial(_patches, geometry, len(kernel)), image)
     return overlaid(project(y, _matrix(geometry, kernel).T))[0]
-
-
-def along_frames(
-    x: Float[Array, "batch frames joints a"],
-    kernel: Float[Array, "taps a b"],
-    stride: int,
-    before: int,
-) -> Float[Array, "batch strided joints b"]:
-    """Each joint's (frames × channels), times a banded matrix. See `spectrum.convolution`."""
-    batch, frames, joints, channels = x.shape
-    tap = np.arange(frames)[:, None] - np.arange(0, frames, stride) + before
-    chosen = tap == np.arange(len(kernel))[:, None, None]
-    band = jnp.where(chosen[:, :, None, :, None], kernel[:, None, :, None], 0).sum(0)
-    tracks = x.swapaxes(1, 2).reshape(-1, frames * channels)
-    y = project(tracks, band.reshape(frames * channels, -1))
-    return y.reshape(batch, joints, -1, kernel.shape[-1]).swapaxes(1, 2)

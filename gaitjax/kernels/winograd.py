@@ -65,7 +65,9 @@ def convolution(geometry: Geometry, x: Images, kernel: Kernel) -> Images:
         ]
         return jnp.stack(_neighbours_added(m), 1).reshape(-1, width // 2, wide)
 
-    rows = _neighbours_added(list(map(along_width, _differences(blocks, 1), _sums(taps))))
+    rows = _neighbours_added(
+        list(map(along_width, _differences(blocks, 1), _sums(taps), strict=True))
+    )
     return stored(jnp.stack(rows, 1).reshape(batch, height // 2, width // 2, wide))
 
 

@@ -3,8 +3,6 @@
 Only the methods that need JAX import it, as that would add a second to every `prepare`.
 """
 
-from __future__ import annotations
-
 import abc
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial

@@ -1,7 +1,5 @@
 """Walks as sequences of COCO-17 keypoints."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -97,7 +95,7 @@ class Keypoints(Modality):
         for pose in np.rint(places[:: 1 + len(places) // 100].clip(-999, 999)).astype(np.int32):
             limbs = list(pose[np.array(skeleton.EDGES)])
             image += cv2.polylines(np.zeros_like(image), limbs, False, (1,))
-        return (255 * np.sqrt(image / max(image.max(), 1))).astype(np.uint8)
+        return (255 * np.sqrt(image / image.max(initial=1))).astype(np.uint8)
 
     def draw(self, axes: Sequence[Any], frames: Sequence[int]) -> None:
         keypoints = self.synthetic(1, "nm", 1, 90).keypoints[..., :2]

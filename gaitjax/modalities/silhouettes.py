@@ -1,8 +1,7 @@
 """Walks as whole sequences of silhouettes."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import batched
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -67,7 +66,6 @@ class Silhouettes(Pictures):
         return clips_for_testing(walks, sampling, count, np.asarray)
 
     def test_examples(self, walks: Sequence[np.ndarray], test: Settings) -> Iterator[Examples]:
-        from gaitjax.sampling.batches import in_groups
         from gaitjax.sampling.frames import sliding
 
         def clips_of(walk: np.ndarray) -> Iterable[np.ndarray]:
@@ -77,7 +75,7 @@ class Silhouettes(Pictures):
 
         clips = ((clip, n) for n, walk in enumerate(walks) for clip in clips_of(np.asarray(walk)))
         size = 8 * max(_BLOCK_FRAMES // (8 * test["frames"]), 1)
-        for block in in_groups(clips, size):
+        for block in batched(clips, size, strict=False):
             values, owners = zip(*block, strict=True)
             yield Examples(self.stacked(values), np.array(owners))
 

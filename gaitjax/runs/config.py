@@ -9,7 +9,7 @@ import inspect
 import pkgutil
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from absl import flags
 from flax import traverse_util
@@ -19,8 +19,9 @@ from gaitjax import configs
 from gaitjax.errors import GaitjaxError
 from gaitjax.runs.code_digests import is_users
 from gaitjax.runs.own_code import OwnCode
+from gaitjax.signatures import signature
 
-ConfigSource: TypeAlias = str | Path | ConfigDict
+type ConfigSource = str | Path | ConfigDict
 # How the paths begin of the fields that take a name or the user's own code.
 _PARTS = (
     "task",
@@ -68,7 +69,7 @@ class Loaded(NamedTuple):
                     "config", self.config, flag_values=own, sys_argv=argv
                 )
                 own(argv)
-        except (flags.Error, ValueError, TypeError, SyntaxError):
+        except flags.Error, ValueError, TypeError, SyntaxError:
             like = "a Python literal" if current is None else f"a value like {current!r}"
             raise GaitjaxError(f"config.{path} takes {like}, not {value!r}.") from None
 
@@ -105,7 +106,7 @@ class Loaded(NamedTuple):
         """A parameter of the user's own part is a field too. Returns its default."""
         section, _, name = path.rpartition(".")
         part = fields.get(section, fields.get(f"{section}.name"))
-        parameters = inspect.signature(part).parameters if callable(part) else {}
+        parameters = signature(part).parameters if callable(part) else {}
         if name not in parameters or name in ("name", "parent"):
             known = [
                 *fields,

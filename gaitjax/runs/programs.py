@@ -1,7 +1,7 @@
 """A network's compiled programs for embedding, with the config's test-time settings."""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import flax.linen as nn
@@ -37,7 +37,8 @@ class Programs:
     @cached_property
     def whole(self) -> WholeWalks:
         assert isinstance(self._network, FrameSet)
-        return WholeWalks(self._network, self._modality, self._test, self._compiled, self._finish)
+        compiled = partial(self._compiled, tiled=True)
+        return WholeWalks(self._network, self._modality, self._test, compiled, self._finish)
 
     def _batch(self, variables: Variables, batch: Array) -> Array:
         views = jnp.concatenate(self._modality.test_views(batch, self._test))
@@ -52,7 +53,7 @@ class Programs:
         shape = (walks, -1, outputs.shape[-1]) if by_parts else (walks, -1)
         return outputs.astype(jnp.float32).reshape(len(outputs) // walks, *shape).mean(0)
 
-    def _compiled(self, function: Callable[..., Any]) -> Callable[..., Any]:
+    def _compiled(self, function: Callable[..., Any], tiled: bool = False) -> Callable[..., Any]:
         # A GPU's default keeps only 10 bits of a float32 in a product.
         products = "highest" if device.compute_dtype(self._precision) == "float32" else None
 
@@ -61,4 +62,5 @@ class Programs:
                 return kernels.fast(function)(*arguments)
 
         about = repr((function.__name__, self._precision, self._config.to_dict()))
-        return kernels.compiled(traces.remembered(exactly, about), self._config.get("deterministic", False))
+        deterministic = self._config.get("deterministic", False)
+        return kernels.compiled(traces.remembered(exactly, about), deterministic, tiled)

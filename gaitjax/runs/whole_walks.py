@@ -14,10 +14,10 @@ from gaitjax.kernels import device
 from gaitjax.modalities.base import Modality, Settings
 from gaitjax.models.frame_sets import FrameSet, Present
 from gaitjax.runs.networks import Variables
-from gaitjax.sampling.batches import in_groups
 
 _FRAMES_PER_PIECE = 8
 _CALLS_PER_BLOCK = 32
+_in_groups = partial(itertools.batched, strict=False)
 
 
 class _Piece(NamedTuple):
@@ -26,8 +26,8 @@ class _Piece(NamedTuple):
     present: Bool[np.ndarray, " frames"]
 
 
-def _filled(group: list[Any], size: int) -> list[Any]:
-    return group + group[-1:] * (size - len(group))
+def _filled(group: Sequence[Any], size: int) -> list[Any]:
+    return [*group, *[group[-1]] * (size - len(group))]
 
 
 class WholeWalks:
@@ -61,14 +61,16 @@ class WholeWalks:
             outputs: Any = [network.apply(variables, view, method="head") for view in views]
             return finish(jnp.concatenate(outputs), len(walks))
 
-        self._maxima, self._head = compiled(maxima), compiled(head)
+        self.maxima, self._head = compiled(maxima), compiled(head)
+        # The pieces and the frames in one call of `maxima`.
+        self.shape = self._batch, self._size + 2 * self._context
 
     def __call__(
         self, variables: Variables, walks: Sequence[np.ndarray]
     ) -> Iterator[Float[np.ndarray, "walks ..."]]:
         """The outputs, in order, a few walks at a time."""
         by_walk = itertools.groupby(self._of_pieces(variables, walks), lambda found: found[0])
-        for group in in_groups((_largest(pieces) for _, pieces in by_walk), self._head_batch):
+        for group in _in_groups((_largest(pieces) for _, pieces in by_walk), self._head_batch):
             yield np.asarray(self._head(variables, _filled(group, self._head_batch)))[: len(group)]
 
     def _pieces(self, walks: Sequence[np.ndarray]) -> Iterator[_Piece]:
@@ -84,12 +86,12 @@ class WholeWalks:
     def _of_pieces(
         self, variables: Variables, walks: Sequence[np.ndarray]
     ) -> Iterator[tuple[int, Any]]:
-        def run(group: list[_Piece]) -> Any:
+        def run(group: Sequence[_Piece]) -> Any:
             _, frames, present = zip(*_filled(group, self._batch), strict=True)
             clips = np.concatenate([self._modality.checked(piece[None]) for piece in frames])
-            return jax.device_get(self._maxima(variables, clips, np.stack(present)))
+            return jax.device_get(self.maxima(variables, clips, np.stack(present)))
 
-        for block in in_groups(in_groups(self._pieces(walks), self._batch), _CALLS_PER_BLOCK):
+        for block in _in_groups(_in_groups(self._pieces(walks), self._batch), _CALLS_PER_BLOCK):
             for group, maxima in zip(block, device.overlapped(run, block), strict=True):
                 for row, piece in enumerate(group):
                     yield piece.walk, jax.tree.map(partial(np.take, indices=row, axis=0), maxima)

@@ -1,8 +1,7 @@
 """Which walks make a batch."""
 
-import itertools
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -76,9 +75,3 @@ def balanced(
         return repeating
     distinct = groups.pick_distinct(walk_key, people[::per_person], per_person, weights)
     return jnp.where(jnp.asarray(groups.size)[people] >= per_person, distinct.ravel(), repeating)
-
-
-def in_groups(items: Iterable[Any], size: int) -> Iterator[list[Any]]:
-    remaining = iter(items)
-    while group := list(itertools.islice(remaining, size)):
-        yield group

@@ -121,7 +121,7 @@ class GanTask(Task):
     def _judge(
         self, player: Variables, true: Sequence[Shown], false: Sequence[Shown] = ()
     ) -> Scalar:
-        """The mean loss on batches to be taken as true, and as false. Each has its own statistics."""
+        """The mean loss over batches that are true and false, each with its own statistics."""
 
         def logits(*images: Images) -> Array:
             return call_in_training(self.discriminator, player, *images)[0]

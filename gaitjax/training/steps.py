@@ -44,9 +44,7 @@ def initial_state(task: Task, seed: int, run: str | None = None) -> State:
     return jax.tree.unflatten(structure, jax.device_get(init(seed)))
 
 
-def one_step(
-    task: Task, packing: Packing, packed: Packed, *batch: Array
-) -> tuple[Packed, Metrics]:
+def one_step(task: Task, packing: Packing, packed: Packed, *batch: Array) -> tuple[Packed, Metrics]:
     values, people, seed, step = batch
     key = jax.random.fold_in(_key(seed, _UPDATE), step)
     state, metrics = task.update(packing.unpack(packed), values, people, key, step)
@@ -89,7 +87,9 @@ class Stepper:
     def run(self, first: int, count: int) -> History:
         """Takes up to MAX_STEPS_PER_CALL steps, and returns the metrics of each."""
         history = (self._streamed if self._store is None else self._looped)(first, count)
-        return jax.tree.map(lambda *values: np.hstack(values)[:count], *devices.one_replica(history))
+        return jax.tree.map(
+            lambda *values: np.hstack(values)[:count], *devices.one_replica(history)
+        )
 
     def close(self) -> None:
         """Ends the threads that read ahead."""
@@ -120,7 +120,7 @@ class Stepper:
             return self._ahead.take(first, count)
         steps = np.arange(first, first + count, dtype=np.int32)
         draws = jax.device_get([self._draw_on_host(self._seed, step) for step in steps])
-        return map(self._batch, steps.tolist(), draws)
+        return map(self._batch, steps.tolist(), draws, strict=True)
 
     def _batch(self, step: int, draw: Draw | None = None) -> _Batch:
         number = np.int32(step)

@@ -95,7 +95,7 @@ def open_clip(recording: Recording, fps: float | None = None) -> Clip:
 
 def _inside_bars(brightest: Image) -> tuple[slice, slice]:
     lit = brightest.max(-1) > _BLACK
-    rows = _between_bars(lit.sum(1) / max(lit.any(0).sum(), 1))
+    rows = _between_bars(lit.sum(1) / max(int(lit.any(0).sum()), 1))
     return rows, _between_bars(lit[rows].mean(0))
 
 

@@ -89,7 +89,7 @@ def load_hrnet(path: Path, width: int) -> Variables:
     state: Any = read_torch(path)
     try:
         return from_torch(state, pretrained.variable_shapes(HRNet(width)))
-    except (AttributeError, KeyError, TypeError, ValueError):
+    except AttributeError, KeyError, TypeError, ValueError:
         raise GaitjaxError(
             f"{path} does not hold HRNet-W{width} for COCO's 17 joints. "
             f"Download pose_hrnet_w{width}_384x288.pth."

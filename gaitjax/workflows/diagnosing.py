@@ -5,6 +5,7 @@ import contextlib
 import functools
 import re
 from collections.abc import Callable, Iterable, Sequence
+from itertools import batched
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +27,6 @@ from gaitjax.reporting.diagnoses import FORMAT, SUFFIX, Diagnosis
 from gaitjax.reporting.page import check_can_write, report
 from gaitjax.runs import Model, load_model
 from gaitjax.runs.config import ConfigSource
-from gaitjax.sampling.batches import in_groups
 from gaitjax.sampling.frames import kept_frames
 from gaitjax.workflows.evaluation import data_for, walks_to_test
 
@@ -139,7 +139,7 @@ class _Doctor:
     def _damaged_rank1(self, damage: Callable[[int], np.ndarray]) -> float:
         """`damage` gives the values of the walk in a row."""
         whole = self.embeddings[self.sample]
-        for block in in_groups(self.sample.tolist(), _WALKS_AT_ONCE):
+        for block in map(list, batched(self.sample.tolist(), _WALKS_AT_ONCE, strict=False)):
             self.embeddings[block] = self.model.match_on(self.model.outputs([*map(damage, block)]))
         rank1 = self._sampled_rank1()
         self.embeddings[self.sample] = whole

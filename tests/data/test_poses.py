@@ -46,7 +46,9 @@ def test_openpose_joints_are_matched_by_name(tmp_path, joints):
 
 
 def test_alphapose_frames_are_ordered_by_number(tmp_path):
-    entries = sorted(map(as_alphapose, range(20), POSES), key=lambda entry: entry["image_id"])
+    entries = sorted(
+        map(as_alphapose, range(20), POSES, strict=False), key=lambda entry: entry["image_id"]
+    )
     (walk,) = read_pose_json("v", [saved(tmp_path / "v.json", entries)])
     np.testing.assert_array_equal(walk.keypoints, POSES)
 

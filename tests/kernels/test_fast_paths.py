@@ -120,15 +120,13 @@ def test_flaxs_own_convolution(padding, size, stride, channels):
     assert_same_layer(layer, random(2, 7, 8, channels), rewritten=None)
 
 
-@on_both_paths
-@few
+@settings(max_examples=10)
 @given(st.integers(1, 130), st.integers(1, 12), st.integers(1, 3), small, small, small)
 @example(1, 9, 2, 3, 4, 5)
 @example(60, 8, 1, 3, 4, 5)
 @example(15, 2, 2, 1, 1, 1)
-def test_temporal_convolution(cpu, frames, taps, stride, joints, channels, features):
-    layer, x = TemporalConv(features, taps, stride), random(2, frames, joints, channels)
-    assert_same_layer(layer, x, cpu=cpu)
+def test_temporal_convolution(frames, taps, stride, joints, channels, features):
+    assert_same_layer(TemporalConv(features, taps, stride), random(2, frames, joints, channels))
 
 
 class LearnedGraph(nn.Module):

@@ -42,7 +42,7 @@ def test_bad_files_do_not_stop_the_batch(tmp_path, video, drawn):
     assert [walk.name for walk in result.walks] == ["good"]
     reasons = sorted(skipped.reason.removeprefix(f"{tmp_path}/") for skipped in result.skipped)
     starts = ["clips/cut.avi is cut off", "clips/empty.mp4 is empty", "clips/nobody.avi: no person"]
-    assert all(map(str.startswith, reasons, [*starts, "typo.avi does not exist"]))
+    assert all(map(str.startswith, reasons, [*starts, "typo.avi does not exist"], strict=True))
     assert "Inputs skipped: 4" in result.summary()
 
     with pytest.raises(GaitjaxError, match="no person was found"):
