@@ -10,6 +10,7 @@ import os
 import re
 import subprocess
 import sys
+from collections import ChainMap
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -67,18 +68,21 @@ def count_for_gpu(target: str = "h100", chosen: Sequence[str] = ()) -> Counts:
     check_among("work", chosen, works())
     if not importlib.util.find_spec("jax_plugins"):
         raise GaitjaxError("This needs XLA's GPU compiler, but no GPU: pip install '.[cuda]'")
-    chosen = chosen or list(works())
-    with ThreadPoolExecutor(min(os.process_cpu_count() or 1, _MOST_PROCESSES)) as pool:
-        return dict(zip(chosen, pool.map(_in_a_process, chosen), strict=True))
+    chosen, cores = chosen or list(works()), min(os.process_cpu_count() or 1, _MOST_PROCESSES)
+    # Training steps take the longest, so each process gets as many.
+    in_turn = sorted(chosen, key=lambda work: work.endswith("embed"))
+    with ThreadPoolExecutor(cores) as pool:
+        counts = ChainMap(*pool.map(_in_a_process, (in_turn[n::cores] for n in range(cores))))
+    return {work: counts[work] for work in chosen}
 
 
-def _in_a_process(work: str) -> dict[str, float]:
+def _in_a_process(chosen: Sequence[str]) -> Counts:
     # JAX reads these when it starts.
     environment = os.environ | {"JAX_PLATFORMS": "cpu", "JAX_SKIP_CUDA_CONSTRAINTS_CHECK": "1"}
-    command = [sys.executable, "-m", __name__, work]
+    command = [sys.executable, "-m", __name__, *chosen]
     done = subprocess.run(command, env=environment, capture_output=True, text=True)
     if done.returncode:
-        raise GaitjaxError(f"{work} does not compile for an H100: {done.stderr.strip()[-800:]}")
+        raise GaitjaxError(f"A step does not compile for an H100: {done.stderr.strip()[-800:]}")
     return json.loads(done.stdout.splitlines()[-1])
 
 
@@ -193,4 +197,10 @@ def _counted(config_name: str, embeds: bool) -> dict[str, float]:
 
 
 if __name__ == "__main__":
-    print(json.dumps(_counted(*works()[sys.argv[1]])))
+    from gaitjax.runs.own_code import explained
+
+    counted = {}
+    for work in sys.argv[1:]:
+        with explained(work):
+            counted[work] = _counted(*works()[work])
+    print(json.dumps(counted))

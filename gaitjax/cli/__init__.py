@@ -39,8 +39,6 @@ def _report_unraisable(event: Any) -> None:
 
 def command() -> int:
     """The entry point, in a process where no code of the user's has run."""
-    # Importing and tracing make millions of objects, which would be searched again and again.
-    gc.set_threshold(100_000)
     return main(alone=True)
 
 

@@ -13,6 +13,7 @@ import jax.numpy as jnp
 from gaitjax.kernels import device, tiles, unfolded, winograd
 from gaitjax.kernels.device import kept
 from gaitjax.kernels.pixels import (
+    LAYOUT,
     Geometry,
     Images,
     Kernel,
@@ -24,8 +25,8 @@ from gaitjax.kernels.pixels import (
 
 
 def _forward(geometry: Geometry, x: Images, kernel: Kernel) -> Images:
-    strides, layout = [geometry.stride] * 2, ("NHWC", "HWIO", "NHWC")
-    return jax.lax.conv_general_dilated(x, kernel, strides, geometry.padding, None, None, layout)
+    strides = [geometry.stride] * 2
+    return jax.lax.conv_general_dilated(x, kernel, strides, geometry.padding, None, None, LAYOUT)
 
 
 def _kernel_gradient(geometry: Geometry, x: Images, gradient: Images, kernel: Kernel) -> Kernel:

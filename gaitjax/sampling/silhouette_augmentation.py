@@ -43,7 +43,7 @@ def augment_silhouettes(
         clip = _stretched(jax.random.fold_in(key, 1), clip, coat, distortion, girth)
     if build:
         sources = np.arange(64) + 0.6 * heights @ (np.sin(_WAVES) / _DAMPING)
-        clip = jnp.einsum("nr,trc->tnc", _shares(sources[:, None] - jnp.arange(64)), clip)
+        clip = jnp.einsum("nr,trc->tnc", _shares(sources[:, None] - np.arange(64)), clip)
     changes = (
         (mirror_probability, lambda key, clip: clip[..., ::-1]),
         (rotation_probability, lambda key, clip: _rotated(key, clip, rotation)),
@@ -56,7 +56,7 @@ def augment_silhouettes(
     return clip
 
 
-def _shares(distances: Array) -> Array:
+def _shares(distances: Array | np.ndarray) -> Array:
     """Of pixels at these distances, in a linear interpolation."""
     return jnp.maximum(1 - jnp.abs(distances), 0)
 

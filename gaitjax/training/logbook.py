@@ -3,6 +3,7 @@
 import contextlib
 import json
 import time
+from collections import deque
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
@@ -25,22 +26,25 @@ class _Board:
     """Not SummaryWriter: a write that fails in its thread would go unnoticed."""
 
     def __init__(self, folder: Path, first_step: int) -> None:
+        self._folder, self._first_step = folder, first_step
+        self._writer: Any = None
+
+    def write(self, step: int, **content: Any) -> None:
+        # These import PyTorch where that is installed, which takes seconds.
         from tensorboardX.event_file_writer import EventsWriter
         from tensorboardX.proto.event_pb2 import Event
 
-        self._folder, self._event = folder, Event
-        with naming(folder):
-            self._writer = EventsWriter(str(folder / "events"))
-        self.write(first_step, session_log={"status": "START"})
-
-    def write(self, step: int, **content: Any) -> None:
         with naming(self._folder):
-            self._writer.write_event(self._event(wall_time=time.time(), step=step, **content))
+            if self._writer is None:
+                self._writer = EventsWriter(str(self._folder / "events"))
+                self.write(self._first_step, session_log={"status": "START"})
+            self._writer.write_event(Event(wall_time=time.time(), step=step, **content))
             self._writer.flush()
 
     def close(self) -> None:
-        with naming(self._folder):
-            self._writer.close()
+        if self._writer is not None:
+            with naming(self._folder):
+                self._writer.close()
 
 
 class Logbook:
@@ -51,19 +55,18 @@ class Logbook:
     ) -> None:
         self._folder, self._unwanted = folder, unwanted
         self._saver = ThreadPoolExecutor(1)
-        self._saving: Future[None] | None = None
+        self._saving = deque[Future[None]]()
         checkpoints.set_aside_after(folder.checkpoints, done)
         kept = [line for line in folder.read_metrics() if line["step"] <= done]
         with atomic_write(folder.metrics) as file:
             file.write(_as_lines(kept))
         folder.tensorboard.mkdir(exist_ok=True)
-        # tensorboardX imports PyTorch where that is installed, so the first step does not wait.
-        self._board = self._saver.submit(_Board, folder.tensorboard, done + 1)
+        self._board = _Board(folder.tensorboard, done + 1)
 
     def steps(self, done: int, history: History) -> None:
         """A line for each step after `done`; TensorBoard gets their mean."""
-        if self._saving and self._saving.done():
-            self._finish_saving()
+        while self._saving and self._saving[0].done():
+            self._saving.popleft().result()
         rows = np.stack(list(history.values()), axis=1)
         # By way of str, a float32 keeps its shortest spelling.
         lines = [
@@ -87,7 +90,7 @@ class Logbook:
     def checkpoint(self, checkpoint: checkpoints.Checkpoint) -> None:
         """Saves it while the training goes on."""
         self._finish_saving()
-        self._saving = self._saver.submit(self._save, checkpoint)
+        self._saving.append(self._saver.submit(self._save, checkpoint))
 
     def _save(self, checkpoint: checkpoints.Checkpoint) -> None:
         checkpoints.save(self._folder.checkpoints, checkpoint)
@@ -98,13 +101,12 @@ class Logbook:
         return self
 
     def __exit__(self, *error: object) -> None:
-        with self._saver, contextlib.closing(self._board.result()):
+        with contextlib.closing(self._board), self._saver:
             self._finish_saving()
 
     def _finish_saving(self) -> None:
-        saving, self._saving = self._saving, None
-        if saving:
-            saving.result()
+        while self._saving:
+            self._saving.popleft().result()
 
     def _write(
         self, lines: list[dict[str, float]], step: int, plotted: Mapping[str, float]
@@ -115,4 +117,4 @@ class Logbook:
         self._event(step, summary={"value": values})
 
     def _event(self, step: int, **content: Any) -> None:
-        self._board.result().write(step, **content)
+        self._saving.append(self._saver.submit(self._board.write, step, **content))

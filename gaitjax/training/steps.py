@@ -77,7 +77,9 @@ class Stepper:
         self._step = partial(one_step, task, self._packing)
         self._store = devices.replicate(task.store) if resident else None
         self._memory = process.MemoryGuard()
-        self._draw_on_host = jax.jit(self._draw)
+        self._draw_on_host = jax.jit(
+            traces.remembered(lambda *numbers: tuple(self._draw(*numbers)), _about(run, "draw"))
+        )
         call: Any = self._steps if resident else self._step
         self._call = device.on_each(call, deterministic, _about(run, "step"), donate_argnums=0)
 

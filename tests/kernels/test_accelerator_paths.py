@@ -1,5 +1,6 @@
 """What only an accelerator gets: bfloat16 statistics, joined batches and a packed state."""
 
+import shutil
 from functools import partial
 
 import chex
@@ -14,9 +15,10 @@ from jax.flatten_util import ravel_pytree
 import gaitjax
 from gaitjax import kernels
 from gaitjax.data import skeleton
-from gaitjax.kernels import device, rectifier
+from gaitjax.kernels import device, rectifier, traces
 from gaitjax.kernels.packing import Packing
 from gaitjax.layers.blocks import Block, Bottleneck, ConvNorm, Norms
+from gaitjax.runs.folder import RunFolder
 from gaitjax.training.gan_task import Batch
 from gaitjax.training.objectives import make_task
 from gaitjax.training.steps import initial_state
@@ -103,3 +105,19 @@ def test_a_packed_state_unpacks_to_itself(leaves):
         packing = Packing(state)
     chex.assert_trees_all_equal(packing.unpack(packing.pack(state, np)), state, strict=False)
     chex.assert_trees_all_equal_shapes_and_dtypes(packing.unpack(packing.pack(state, np)), state)
+
+
+def test_a_gpus_training_equals_a_cpus_and_its_checkpoint_resumes_on_one(tiny, tmp_path):
+    """With the data held, the state packed and the traces kept, as the command runs there."""
+    overrides = tiny("gei_best", precision="float32", steps=4, checkpoint_every=2)
+    gaitjax.train("gei_best", tmp_path / "cpu", overrides)
+    traces.start()
+    try:
+        with device.as_on_a_gpu():
+            gaitjax.train("gei_best", tmp_path / "gpu", overrides)
+    finally:
+        traces.stop()
+    shutil.rmtree(tmp_path / "gpu/checkpoints/4")
+    gaitjax.train("gei_best", tmp_path / "gpu", overrides)
+    cpu, gpu = (RunFolder(tmp_path / name).read_metrics() for name in ("cpu", "gpu"))
+    np.testing.assert_allclose([m["loss"] for m in gpu], [m["loss"] for m in cpu], rtol=1e-3)

@@ -78,6 +78,15 @@ def test_only_the_first_step_compiles(resident, tiny, small_dataset, caplog):
         assert ("Compiling" in caplog.text) == compiles
 
 
+def test_a_long_call_is_its_steps_one_by_one(tiny, small_dataset, monkeypatch):
+    monkeypatch.setattr("gaitjax.training.steps._STEPS_PER_LOOP", 3)
+    task = make_task(gaitjax.load_config("gei_best", tiny("gei_best")), small_dataset("gei"))
+    stepper = Stepper(task, state := initial_state(task, 0), 0, resident=True)
+    at_once = stepper.run(0, 5)["loss"]
+    stepper = Stepper(task, state, 0, resident=False)
+    np.testing.assert_allclose(at_once, [stepper.run(n, 1)["loss"][0] for n in range(5)], rtol=1e-4)
+
+
 SRUN = """#!/usr/bin/env bash
 export SLURM_JOB_ID=1 SLURM_STEP_NODELIST=127.0.0.1 SLURM_NTASKS=2 SLURM_LOCALID=0
 SLURM_PROCID=1 "$@" &
