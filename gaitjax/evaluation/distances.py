@@ -20,6 +20,12 @@ def between(probes: Rows, gallery: Rows) -> Float[np.ndarray, "probes gallery"]:
     return np.array([*map(from_one, probes)])
 
 
+def among(walks: Rows) -> Float[np.ndarray, "walks walks"]:
+    """`between(walks, walks)` by products, which is right to about 1e-8 of their length."""
+    parts = walks.reshape(len(walks), -1, walks.shape[-1]).astype(np.float64)
+    return to_gallery(parts)(parts)[0] / parts.shape[1]
+
+
 def to_gallery(gallery: np.ndarray) -> Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]:
     """By products, for many probes: what ranks the gallery, and what to add to compare rows."""
     gallery_norms, scaled = np.square(gallery).sum(-1).T, -2 * np.moveaxis(gallery, 0, -1)
