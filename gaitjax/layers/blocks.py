@@ -1,5 +1,6 @@
 """ResGCN's blocks: a spatial part, then a temporal part, both basic or both bottlenecks."""
 
+import inspect
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
@@ -12,7 +13,6 @@ from jaxtyping import Float
 from gaitjax.layers.convolution import Clip, TemporalConv, he_normal
 from gaitjax.layers.graph import GraphConv
 from gaitjax.layers.normalisation import BatchNorm, Norm
-from gaitjax.signatures import signature
 
 Adjacency = Float[np.ndarray, "distances joints joints"]
 # Builds a part's graph or temporal convolution, of a given width.
@@ -40,7 +40,7 @@ def numbered(norm: Norm, number: int) -> nn.Module:
 
 
 def starting_at(scale_init: nn.initializers.Initializer, norm: Norm) -> Norm:
-    if "scale_init" in signature(norm).parameters:
+    if "scale_init" in inspect.signature(norm).parameters:
         return partial(norm, scale_init=scale_init)
     return norm
 

@@ -1,7 +1,10 @@
 """All that the rest of gaitjax may ask about a kind of walk.
 
-Only the methods that need JAX import it, as that would add a second to every `prepare`.
+Only the methods that need JAX import it, as that would add a second to every `prepare`. The
+annotations stay text, as JAX would evaluate them and miss those names.
 """
+
+from __future__ import annotations
 
 import abc
 from collections.abc import Callable, Iterator, Mapping, Sequence

@@ -1,5 +1,7 @@
 """Walks as sequences of COCO-17 keypoints."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar

@@ -1,5 +1,7 @@
 """What the kinds of walk share that are made of grey pictures."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 

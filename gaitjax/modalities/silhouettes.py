@@ -1,5 +1,7 @@
 """Walks as whole sequences of silhouettes."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import batched
 from pathlib import Path

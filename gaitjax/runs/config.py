@@ -19,7 +19,6 @@ from gaitjax import configs
 from gaitjax.errors import GaitjaxError
 from gaitjax.runs.code_digests import is_users
 from gaitjax.runs.own_code import OwnCode
-from gaitjax.signatures import signature
 
 type ConfigSource = str | Path | ConfigDict
 # How the paths begin of the fields that take a name or the user's own code.
@@ -106,7 +105,7 @@ class Loaded(NamedTuple):
         """A parameter of the user's own part is a field too. Returns its default."""
         section, _, name = path.rpartition(".")
         part = fields.get(section, fields.get(f"{section}.name"))
-        parameters = signature(part).parameters if callable(part) else {}
+        parameters = inspect.signature(part).parameters if callable(part) else {}
         if name not in parameters or name in ("name", "parent"):
             known = [
                 *fields,

@@ -1,5 +1,6 @@
 """Config → Flax module."""
 
+import inspect
 from collections.abc import Mapping
 from functools import partial
 from typing import Any, NamedTuple
@@ -23,7 +24,6 @@ from gaitjax.models.part_cnn import PartCNN
 from gaitjax.models.resgcn import ResGCN
 from gaitjax.models.skeleton_mixer import SkeletonMixer
 from gaitjax.runs.settings import Factory, Settings
-from gaitjax.signatures import signature
 
 Variables = dict[str, Any]
 _RESGCN_FIELDS = ("csp", "graph", "width", "reduction", "embedding_size")
@@ -106,7 +106,7 @@ def build_network(settings: Settings, precision: str | None = None) -> nn.Module
 
 def in_mode(module: nn.Module, training: bool) -> dict[str, Any]:
     """The arguments that tell this module whether it trains, if it takes any."""
-    taken = signature(type(module).__call__).parameters
+    taken = inspect.signature(type(module).__call__).parameters
     return {name: value == training for name, value in MODE_ARGUMENTS.items() if name in taken}
 
 

@@ -1,6 +1,7 @@
 """Where a config's fields become values. Code below this takes what it needs, not the config."""
 
 import functools
+import inspect
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -8,7 +9,6 @@ import flax.linen as nn
 from ml_collections import ConfigDict
 
 from gaitjax.errors import GaitjaxError
-from gaitjax.signatures import signature
 
 Factory = Callable[..., Any]
 
@@ -65,7 +65,7 @@ class Settings:
 
 def _parameters(factory: Factory) -> tuple[set[str], bool]:
     """Their names, and whether it takes any. A class passes `**kwargs` on to its base class."""
-    own = signature(factory).parameters.values()
+    own = inspect.signature(factory).parameters.values()
     names = {p.name for p in own if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
     names -= {"parent"}
     takes_any = any(p.kind is p.VAR_KEYWORD for p in own)

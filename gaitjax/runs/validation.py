@@ -1,5 +1,6 @@
 """Refusing a config that cannot run, before anything is written."""
 
+import inspect
 import math
 from collections.abc import Collection
 from typing import Any
@@ -19,7 +20,6 @@ from gaitjax.runs.networks import (
 from gaitjax.runs.settings import Settings
 from gaitjax.sampling.batches import WALK_CHOICES
 from gaitjax.sampling.frames import SAMPLINGS
-from gaitjax.signatures import signature
 
 MAX_CLIP_FRAMES = 1000
 _REQUIRED: tuple[str, ...] = (
@@ -154,7 +154,7 @@ def check_own_parts(config: ConfigDict) -> None:
     for path, part in fields.items():
         layer = getattr(part, "func", part)
         if path.startswith(("model.norm.", "model.block")) and isinstance(layer, type):
-            taken = signature(layer.__call__).parameters
+            taken = inspect.signature(layer.__call__).parameters
             if modes := taken.keys() & {*MODE_ARGUMENTS, "use_running_average"}:
                 raise GaitjaxError(
                     f"config.{path} is called without {min(modes)}, so it would never know that it "

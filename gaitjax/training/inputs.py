@@ -1,5 +1,6 @@
 """The training walks as one array, and how a step reads examples from it."""
 
+import inspect
 from collections.abc import Callable
 from functools import partial
 
@@ -13,7 +14,6 @@ from gaitjax.errors import GaitjaxError
 from gaitjax.modalities import MODALITIES
 from gaitjax.modalities.base import Settings
 from gaitjax.sampling.batches import WALK_CHOICES, Groups, balanced, shuffled
-from gaitjax.signatures import signature
 
 
 class TrainingWalks:
@@ -61,7 +61,7 @@ class TrainingWalks:
         """
         keys = devices.own_part(jax.random.split(key, len(values) * devices.sharing_the_batch()))
         shared = {}
-        if people is not None and "person_key" in signature(self._augment).parameters:
+        if people is not None and "person_key" in inspect.signature(self._augment).parameters:
             of_person = partial(jax.random.fold_in, jax.random.fold_in(key, 2**31 - 2))
             shared["person_key"] = jax.vmap(of_person)(devices.own_part(people))
         return jax.vmap(self._augment)(keys, self.modality.as_input(values), **shared)

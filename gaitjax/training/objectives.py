@@ -1,5 +1,6 @@
 """Config → task. Each of its parts is a name from a table here, or the user's own."""
 
+import inspect
 from functools import cached_property, partial
 from typing import Any
 
@@ -15,7 +16,6 @@ from gaitjax.models.gan import Discriminator
 from gaitjax.runs.networks import build_network
 from gaitjax.runs.own_code import explained
 from gaitjax.runs.settings import Factory, Settings
-from gaitjax.signatures import signature
 from gaitjax.training.embedding_task import EmbeddingTask
 from gaitjax.training.gan_task import GanLoss, GanTask, Pairs, with_targets
 from gaitjax.training.heads import ContrastiveHead, FunctionHead, JointHead, StripHead, TripletHead
@@ -67,7 +67,7 @@ class Parts:
     def _walks_of(self, dataset: Dataset, per_person: int | None) -> TrainingWalks:
         settings, modality = self._settings, MODALITIES[dataset.kind]
         augment = settings.resolve("augment", {"standard": modality.augment}, "standard")
-        signature(augment).bind("key", "example")  # Fails now if it lacks a setting.
+        inspect.signature(augment).bind("key", "example")  # Fails now if it lacks a setting.
         fields = ("frames", "sampling") if modality.has_clips else ()
         clips = {name: settings.get(f"clips.{name}") for name in fields}
         choice = settings.get("loss.walk_choice", "any") if per_person else "any"
@@ -116,7 +116,7 @@ class Parts:
         chosen = settings.resolve(path, SCHEDULES, usual, steps=lambda: self.steps)
         chosen = settings.bound(chosen, "optimizer")
         # Optax's schedules are functions of the step, so this may be one already.
-        is_schedule = next(iter(signature(chosen).parameters), "") in ("count", "step")
+        is_schedule = next(iter(inspect.signature(chosen).parameters), "") in ("count", "step")
         return chosen if is_schedule else chosen()
 
     @property

@@ -267,5 +267,5 @@ def test_a_maximum_with_ties(a, b, c, axis):
 
 @pytest.mark.parametrize("function", [jax.nn.relu, jax.nn.leaky_relu, lambda x: maximum(x, 1)])
 def test_a_formula_is_also_known_under_pmap_as_in_training(function):
-    mapped = jax.pmap(jax.grad(lambda x: kernels.fast(function)(x).sum()))
+    mapped = jax.pmap(jax.grad(lambda x: kernels.fast(function, training=True)(x).sum()))
     assert "optimization_barrier" in str(jax.make_jaxpr(mapped)(random(1, 2, 3, 4)))

@@ -3,7 +3,6 @@
 import shutil
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING
 
 import chex
 import flax.linen as nn
@@ -25,9 +24,6 @@ from gaitjax.training.embedding_task import EmbeddingTask
 from gaitjax.training.objectives import make_task
 from gaitjax.training.steps import initial_state
 
-if TYPE_CHECKING:
-    from jax import Array  # Annotations may name what is not imported.
-
 KEY = jax.random.key(0)
 
 
@@ -40,11 +36,11 @@ class Linear(nn.Module):
         return nn.Dense(4, use_bias=False)(x)
 
 
-def squares(embeddings: Array, people, weight=1.0):
+def squares(embeddings, people, weight=1.0):
     return weight * jnp.square(embeddings).sum()
 
 
-def dimmed(key, image: Array, factor=1.0):
+def dimmed(key, image, factor=1.0):
     return factor * image
 
 
