@@ -109,7 +109,7 @@ def on_each(
     # pmap takes no compiler options, and jit does not take one host's part of an array.
     if jax.process_count() > 1:
         return mapped
-    mapped = traces.remembered(mapped, about)
+    mapped = traces.remembered(mapped, about, always_alike=True)
     return compiled(mapped, deterministic, out_shardings=devices.one_part_each(), **options)
 
 

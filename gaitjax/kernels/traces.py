@@ -33,27 +33,45 @@ def stop() -> None:
     _source = None
 
 
-def remembered(function: Callable[..., Any], about: str | None) -> Callable[..., Any]:
-    """For use under `jit`. `about` holds all that it depends on, beside its arguments and code."""
-    if about is None or _source is None or jax.process_count() > 1:
-        return function
+def remembered(
+    function: Callable[..., Any], about: str | None, *, always_alike: bool = False
+) -> Callable[..., Any]:
+    """For use under `jit`. `about` holds all that it depends on, beside its arguments and code.
+
+    Exporting a trace changes its rounding. `always_alike` exports it even where none is kept.
+    """
 
     def recalled(*arguments: Any) -> Any:
-        if _source is None:
+        if about is None or jax.process_count() > 1 or not (_source or always_alike):
             return function(*arguments)
         shapes = jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype), arguments)
-        name = _digest(repr((about, shapes, _source, _surroundings())).encode()).hex()
-        file = platformdirs.user_cache_path("gaitjax") / "traces" / name
-        if not (content := _read(file)):
-            # XLA promises no compatibility for this call, which a trace of one version needs not.
-            allowed = [export.DisabledSafetyCheck.custom_call("LayoutConstraint")]
-            content = export.export(jax.jit(function), disabled_checks=allowed)(*shapes).serialize()
-            # After an edit, it is not known which version Python has imported.
-            if _source == _source_digest():
-                _write(file, content)
-        return export.deserialize(content).call(*arguments)
+        exported = _kept(function, shapes, about) if _source else _exported(function, shapes)
+        return (exported.call if exported else function)(*arguments)
 
     return recalled
+
+
+def _exported(function: Callable[..., Any], shapes: tuple[Any, ...]) -> export.Exported | None:
+    # XLA promises no compatibility for this call, which a trace of one version needs not.
+    allowed = [export.DisabledSafetyCheck.custom_call("LayoutConstraint")]
+    try:
+        return export.export(jax.jit(function), disabled_checks=allowed)(*shapes)
+    except NotImplementedError, ValueError:  # It calls back into Python, or a kernel of its own.
+        return None
+
+
+def _kept(
+    function: Callable[..., Any], shapes: tuple[Any, ...], about: str
+) -> export.Exported | None:
+    name = _digest(repr((about, shapes, _source, _surroundings())).encode()).hex()
+    file = platformdirs.user_cache_path("gaitjax") / "traces" / name
+    if content := _read(file):
+        return export.deserialize(content)
+    exported = _exported(function, shapes)
+    # After an edit, it is not known which version Python has imported.
+    if exported and _source == _source_digest():
+        _write(file, exported.serialize())
+    return exported
 
 
 def _digest(content: bytes | bytearray) -> bytes:

@@ -39,7 +39,8 @@ def initial_state(task: Task, seed: int, run: str | None = None) -> State:
 
     # It runs once, so optimising it would cost more than it saves.
     quick = {"xla_backend_optimization_level": 0}
-    init = jax.jit(traces.remembered(leaves, _about(run, "init")), compiler_options=quick)
+    kept = traces.remembered(leaves, _about(run, "init"), always_alike=True)
+    init = jax.jit(kept, compiler_options=quick)
     structure = jax.tree.structure(jax.eval_shape(task.init, jax.random.key(0)))
     return jax.tree.unflatten(structure, jax.device_get(init(seed)))
 

@@ -1,11 +1,14 @@
 """A kept trace is used again only for the same program."""
 
+import chex
 import jax
 import numpy as np
 import pytest
 
 import gaitjax
 from gaitjax.kernels import traces
+from gaitjax.training.objectives import make_task
+from gaitjax.training.steps import initial_state
 from gaitjax.workflows.planning import Planner
 
 
@@ -61,3 +64,22 @@ def test_only_the_seed_of_a_training_does_not_count(small_dataset):
     changes = ({}, {"seed": 1}, {"steps": 7}, {"validation_people": 2}, {"loss.margin": 0.3})
     usual, *others = (planner.plan("gei_best", change).made_from for change in changes)
     assert [other == usual for other in others] == [True, False, False, False]
+
+
+def test_a_script_starts_from_the_commands_very_weights(small_dataset, tiny):
+    task = make_task(gaitjax.load_config("gei_best", tiny("gei_best")), small_dataset("gei"))
+    as_the_command = initial_state(task, 0, "run")
+    traces.stop()
+    chex.assert_trees_all_equal(initial_state(task, 0, "run"), as_the_command)
+
+
+def test_code_that_calls_back_into_python_runs_as_it_is():
+    seen = []
+
+    def watched(x):
+        jax.debug.callback(seen.append, x)
+        return 2 * x
+
+    traces.stop()
+    assert jax.jit(traces.remembered(watched, "watched", always_alike=True))(np.ones(())) == 2
+    assert seen == [1]
