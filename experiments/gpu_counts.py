@@ -68,7 +68,8 @@ def count_for_gpu(target: str = "h100", chosen: Sequence[str] = ()) -> Counts:
     check_among("work", chosen, works())
     if not importlib.util.find_spec("jax_plugins"):
         raise GaitjaxError("This needs XLA's GPU compiler, but no GPU: pip install '.[cuda]'")
-    chosen, cores = chosen or list(works()), min(os.process_cpu_count() or 1, _MOST_PROCESSES)
+    chosen = chosen or list(works())
+    cores = min(os.process_cpu_count() or 1, _MOST_PROCESSES, len(chosen))
     # Training steps take the longest, so each process gets as many.
     in_turn = sorted(chosen, key=lambda work: work.endswith("embed"))
     with ThreadPoolExecutor(cores) as pool:
@@ -152,9 +153,9 @@ def _step(config_name: str, embeds: bool) -> tuple[Any, tuple[Any, ...]]:
         programs = Programs(build_network(Settings(config), "float32"), config, "float32")
         test = config.get("test", {})
         if test.get("sampling") == "whole":  # Whole walks pass in pieces, of one size per call.
-            pieces = jax.ShapeDtypeStruct((*programs.whole.shape, *task.store.shape[1:]), "float32")
-            present = jax.ShapeDtypeStruct(programs.whole.shape, bool)
-            return programs.whole.maxima, (state["network"], pieces, present)
+            whole = programs.whole
+            products = jax.eval_shape(whole.products, state["network"])
+            return whole.maxima, (products, state["network"], *whole.inputs)
         example = MODALITIES[kind].example(test)
         batch = jax.ShapeDtypeStruct((BATCH, *example.shape[1:]), "float32")
         return programs.batch, (state["network"], batch)

@@ -32,8 +32,8 @@ LIMITS = {
     "gradients": 1e-2,
 }
 # Rounding switches some ReLUs, so float32 gradients are off by 1e-2 or more in PyTorch too. Their
-# limit is at least this many times PyTorch's own error on the same weights. Which ReLUs switch is
-# luck, so that error is the largest of several runs, whose inputs differ in their last bits.
+# limit then rises to this many times PyTorch's own error on the same weights. Which ReLUs switch is
+# luck, so PyTorch gets several runs, whose inputs differ in their last bits.
 ROUNDING_MARGIN, _ROUNDINGS = 3, 12
 _WITH_TWINS = ("resgcn", "generator", "gaitset", "gaitpart", "gaitbase")
 
@@ -113,15 +113,15 @@ def compare_torch(
     with jax.default_matmul_precision("highest"):
         ours = kernels.compiled(in_jax)(variables)
     theirs = in_pytorch(torch.float64)
-    rounding = max(
-        relative_difference(in_pytorch(torch.float32, gain)["gradients"], theirs["gradients"])
-        for gain in 1 + np.finfo(np.float32).eps * np.arange(_ROUNDINGS)
-    )
     compared = [name for name in LIMITS if theirs[name] is not None]
-    return Comparison(
-        {name: relative_difference(ours[name], theirs[name]) for name in compared},
-        LIMITS | {"gradients": max(LIMITS["gradients"], ROUNDING_MARGIN * rounding)},
-    )
+    differences = {name: relative_difference(ours[name], theirs[name]) for name in compared}
+    limit = LIMITS["gradients"]
+    for gain in 1 + np.finfo(np.float32).eps * np.arange(_ROUNDINGS):
+        if differences["gradients"] <= limit:
+            break
+        rounded = in_pytorch(torch.float32, gain)["gradients"]
+        limit = max(limit, ROUNDING_MARGIN * relative_difference(rounded, theirs["gradients"]))
+    return Comparison(differences, LIMITS | {"gradients": limit})
 
 
 def relative_difference(ours: Any, theirs: Any) -> float:

@@ -5,6 +5,7 @@ they are written as matrix products. `kept` stops XLA from folding a transpose b
 that it was taken out of.
 """
 
+import itertools
 from functools import partial
 
 import jax
@@ -13,7 +14,6 @@ import jax.numpy as jnp
 from gaitjax.kernels import device, tiles, unfolded, winograd
 from gaitjax.kernels.device import kept
 from gaitjax.kernels.pixels import (
-    LAYOUT,
     Geometry,
     Images,
     Kernel,
@@ -22,11 +22,24 @@ from gaitjax.kernels.pixels import (
     regroup,
     taps_of_blocks,
 )
+from gaitjax.layers.convolution import CHANNELS_LAST
+
+# Up to this many taps on a grey image, a CPU sums them inside the pass that reads the result.
+_MOST_FUSED_TAPS = 25
 
 
 def _forward(geometry: Geometry, x: Images, kernel: Kernel) -> Images:
     strides = [geometry.stride] * 2
-    return jax.lax.conv_general_dilated(x, kernel, strides, geometry.padding, None, None, LAYOUT)
+    return jax.lax.conv_general_dilated(
+        x, kernel, strides, geometry.padding, None, None, CHANNELS_LAST
+    )
+
+
+def _in_the_next_pass(geometry: Geometry, x: Images, kernel: Kernel) -> Images:
+    x, size = device.stored(bordered(x, geometry.borders(len(kernel)))), len(kernel)
+    height, width = (side - size + 1 for side in x.shape[1:3])
+    taps = itertools.product(range(size), repeat=2)
+    return jnp.asarray(sum(x[:, a : a + height, b : b + width] * kernel[a, b] for a, b in taps))
 
 
 def _kernel_gradient(geometry: Geometry, x: Images, gradient: Images, kernel: Kernel) -> Kernel:
@@ -94,6 +107,9 @@ def convolution(geometry: Geometry, x: Images, kernel: Kernel, training: bool) -
         return unfolded.convolution(geometry, x, kernel) if unfolded.suits(kernel) else None
     if tiles.suits(geometry, x, kernel):
         return tiles.convolution(x, kernel)
+    grey = (geometry.stride, x.shape[3], x.dtype) == (1, 1, "float32")
+    if grey and not training and len(kernel) ** 2 <= _MOST_FUSED_TAPS:
+        return _in_the_next_pass(geometry, x, kernel)
     # Only training reads a kernel often enough to repay transforming it.
     by_winograd = training and winograd.suits(geometry, kernel)
     return (winograd.convolution if by_winograd else _convolution)(geometry, x, kernel)

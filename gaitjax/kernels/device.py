@@ -2,10 +2,11 @@
 
 import contextlib
 import contextvars
+import itertools
 import os
 import platform
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -74,9 +75,11 @@ def embedding_batch(values: int = 1) -> int:
     return max(min(most, most_values // values), 1)
 
 
-def pieces_per_call(frames: int) -> int:
-    """Likewise for pieces of whole walks of silhouettes."""
-    return 1 if on_cpu() else 1024 // frames
+def whole_walks(shortest_piece: int) -> tuple[int, int, int]:
+    """Likewise for silhouettes: the frames of a piece, and the pieces and the walks in one call."""
+    usual, frames, walks = (2, 8, 8) if on_cpu() else (8, 1024, 32)
+    piece = max(usual, shortest_piece)
+    return piece, max(frames // piece, 1), walks
 
 
 def should_hold(size_bytes: int) -> bool:
@@ -121,13 +124,13 @@ def check_can_be_deterministic() -> None:
         )
 
 
-def overlapped(function: Callable[[Any], Any], batches: Sequence[Any]) -> Iterator[Any]:
+def overlapped(function: Callable[[Any], Any], batches: Iterable[Any]) -> Iterator[Any]:
     """`map`. A CPU takes several batches at once, as one small batch leaves cores waiting."""
+    batches, threads = iter(batches), min(os.process_cpu_count() or 1, _MAX_CPU_BATCHES)
     # The first call compiles, so it goes alone.
-    alone = 1 if _tuned_for_cpu() else len(batches)
-    yield from map(function, batches[:alone])
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_CPU_BATCHES)) as pool:
-        yield from pool.map(function, batches[alone:])
+    yield from map(function, itertools.islice(batches, 1 if _tuned_for_cpu() else None))
+    with ThreadPoolExecutor(threads) as pool:
+        yield from pool.map(function, batches, buffersize=4 * threads)
 
 
 def kept[Tree](tree: Tree) -> Tree:

@@ -8,7 +8,6 @@ from jaxtyping import Array, Float
 
 Images = Float[Array, "batch height width channels"]
 Kernel = Float[Array, "size size narrow wide"]
-LAYOUT = ("NHWC", "HWIO", "NHWC")
 
 
 class Geometry(NamedTuple):

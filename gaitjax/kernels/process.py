@@ -14,7 +14,9 @@ import platformdirs
 from gaitjax.kernels.device import switched_on
 
 MAX_CACHE_BYTES = 1 << 30
-_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
+_M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_MAX = -1, -2, -4
+# Another thread's memory comes in heaps of this size, and only such a pad keeps an empty one.
+_THREAD_HEAP_BYTES = 64 << 20
 # Until the heap has settled, most steps move, and keeping the old block would double the peak.
 _SETTLING_STEPS = 3
 _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
@@ -32,6 +34,7 @@ def keep_freed_memory() -> None:
     if _GLIBC:
         _GLIBC.mallopt(_M_MMAP_MAX, 0)
         _GLIBC.mallopt(_M_TRIM_THRESHOLD, -1)
+        _GLIBC.mallopt(_M_TOP_PAD, _THREAD_HEAP_BYTES)
 
 
 class MemoryGuard:

@@ -13,6 +13,7 @@ from gaitjax.kernels.device import kept, stored
 from gaitjax.kernels.pixels import Geometry, Images, Kernel, bordered
 
 Values = Float[Array, "36 tiles channels"]
+Weights = Float[Array, "36 a b"]
 # Longer tiles lose a digit, and are no faster.
 _TILE, _POINTS = 4, (0, 1, -1, 2, -1 / 2)
 # With fewer, the sums cost more than the products save; or the kernel's transform does.
@@ -75,19 +76,21 @@ def _to_pixels(matrix: Float[np.ndarray, "6 span"], values: Values, like: Images
     return y[:, border : border + height, border : border + width]
 
 
-def _forward(x: Images, kernel: Kernel) -> tuple[Images, tuple[Values, Array]]:
-    weights = jnp.matmul(_OF_TAPS, kernel.reshape(9, -1)).reshape(-1, *kernel.shape[2:])
+def _forward(x: Images, weights: Weights) -> tuple[Images, tuple[Values, Weights]]:
     values = _to_points(_OF_INPUTS, x)
     return _to_pixels(_OF_RESULTS, values @ weights, x), (values, weights)
 
 
-def _backward(saved: tuple[Values, Array], gradient: Images) -> tuple[Images, Kernel]:
+def _backward(saved: tuple[Values, Weights], gradient: Images) -> tuple[Images, Weights]:
     (values, weights), change = saved, _to_points(_OF_RESULTS, gradient)
-    by_weights = jnp.einsum("pta,ptb->pab", values, change).reshape(len(weights), -1)
     by_values = jnp.einsum("ptb,pab->pta", change, weights)
-    by_kernel = jnp.matmul(_OF_TAPS.T, by_weights).reshape(3, 3, *weights.shape[1:])
-    return _to_pixels(_OF_INPUTS, by_values, gradient), by_kernel
+    return _to_pixels(_OF_INPUTS, by_values, gradient), jnp.einsum("pta,ptb->pab", values, change)
 
 
-convolution = jax.custom_vjp(lambda x, kernel: _forward(x, kernel)[0])
-convolution.defvjp(_forward, _backward)
+_convolution = jax.custom_vjp(lambda x, weights: _forward(x, weights)[0])
+_convolution.defvjp(_forward, _backward)
+
+
+def convolution(x: Images, kernel: Kernel) -> Images:
+    weights = jnp.matmul(_OF_TAPS, kernel.reshape(9, -1))
+    return _convolution(x, weights.reshape(-1, *kernel.shape[2:]))

@@ -6,8 +6,9 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from gaitjax.kernels.pixels import LAYOUT, Geometry, Images, Kernel, padded_blocks, taps_of_blocks
+from gaitjax.kernels.pixels import Geometry, Images, Kernel, padded_blocks, taps_of_blocks
 from gaitjax.kernels.products import project
+from gaitjax.layers.convolution import CHANNELS_LAST
 
 # Up to this many values under the kernel. A GPU loads channels fastest in multiples of 8.
 MAX_PATCH, _ALIGNED = 64, 8
@@ -35,7 +36,7 @@ def _matrix(geometry: Geometry, kernel: Kernel) -> Float[Array, "patch wide"]:
 def convolution(geometry: Geometry, x: Images, kernel: Kernel) -> Images:
     """As a 1×1 convolution, it takes a LeakyReLU into its launch."""
     operands = _patches(geometry, len(kernel), x), _matrix(geometry, kernel)[None, None]
-    return jax.lax.conv_general_dilated(*operands, (1, 1), "VALID", None, None, LAYOUT)
+    return jax.lax.conv_general_dilated(*operands, (1, 1), "VALID", None, None, CHANNELS_LAST)
 
 
 def transposed(geometry: Geometry, y: Images, kernel: Kernel) -> Images:

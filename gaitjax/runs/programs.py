@@ -1,6 +1,5 @@
 """A network's compiled programs for embedding, with the config's test-time settings."""
 
-from collections.abc import Callable
 from functools import cached_property, partial
 from typing import Any
 
@@ -16,7 +15,7 @@ from gaitjax.kernels import device, traces
 from gaitjax.modalities import MODALITIES
 from gaitjax.models.frame_sets import FrameSet
 from gaitjax.runs.networks import Variables, generates_images, in_mode, input_kind
-from gaitjax.runs.whole_walks import WholeWalks
+from gaitjax.runs.whole_walks import Function, WholeWalks
 
 
 def check_can_embed(network: nn.Module, config: ConfigDict) -> None:
@@ -32,13 +31,13 @@ class Programs:
         check_can_embed(network, config)
         self._network, self._config, self._precision = network, config, precision
         self._modality, self._test = MODALITIES[input_kind(config)], config.get("test", {})
-        self.batch = self._compiled(self._batch)
+        self.batch = self._compiled("batch", self._exact(self._batch))
 
     @cached_property
     def whole(self) -> WholeWalks:
         assert isinstance(self._network, FrameSet)
-        compiled = partial(self._compiled, tiled=True)
-        return WholeWalks(self._network, self._modality, self._test, compiled, self._finish)
+        steps = self._exact, partial(self._compiled, tiled=True), self._finish
+        return WholeWalks(self._network, self._modality, self._test, *steps)
 
     def _batch(self, variables: Variables, batch: Array) -> Array:
         views = jnp.concatenate(self._modality.test_views(batch, self._test))
@@ -53,7 +52,7 @@ class Programs:
         shape = (walks, -1, outputs.shape[-1]) if by_parts else (walks, -1)
         return outputs.astype(jnp.float32).reshape(len(outputs) // walks, *shape).mean(0)
 
-    def _compiled(self, function: Callable[..., Any], tiled: bool = False) -> Callable[..., Any]:
+    def _exact(self, function: Function) -> Function:
         # A GPU's default keeps only 10 bits of a float32 in a product.
         products = "highest" if device.compute_dtype(self._precision) == "float32" else None
 
@@ -61,6 +60,9 @@ class Programs:
             with jax.default_matmul_precision(products):
                 return kernels.fast(function)(*arguments)
 
-        about = repr((function.__name__, self._precision, self._config.to_dict()))
+        return exactly
+
+    def _compiled(self, name: str, function: Function, tiled: bool = False) -> Function:
+        about = repr((name, self._precision, self._config.to_dict()))
         deterministic = self._config.get("deterministic", False)
-        return kernels.compiled(traces.remembered(exactly, about), deterministic, tiled)
+        return kernels.compiled(traces.remembered(function, about), deterministic, tiled)

@@ -8,97 +8,112 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, Float, Int
 
-from gaitjax.kernels import device
+from gaitjax.kernels import device, hoisting
 from gaitjax.modalities.base import Modality, Settings
-from gaitjax.models.frame_sets import FrameSet, Present
+from gaitjax.models.frame_sets import Clips, FrameSet, Parts, Present
 from gaitjax.runs.networks import Variables
 
-_FRAMES_PER_PIECE = 8
-_CALLS_PER_BLOCK = 32
-_in_groups = partial(itertools.batched, strict=False)
+Function = Callable[..., Any]
+Owners = Int[Array | np.ndarray, " pieces"]
+# Where pieces overlap, they are this many times as long as what they share.
+_PER_SHARED_FRAME = 8
 
 
-class _Piece(NamedTuple):
-    walk: int
-    frames: np.ndarray
-    present: Bool[np.ndarray, " frames"]
+class _Call(NamedTuple):
+    """Pieces of some of a group's walks."""
 
-
-def _filled(group: Sequence[Any], size: int) -> list[Any]:
-    return [*group, *[group[-1]] * (size - len(group))]
+    group: int
+    walks: Sequence[np.ndarray]
+    owners: Owners
+    starts: Int[np.ndarray, " pieces"]
 
 
 class WholeWalks:
-    """`compiled` compiles a function, and `finish` averages the outputs of a batch's views."""
+    """`fast` rewrites a function, `compiled` compiles it, and `finish` averages over views."""
 
     def __init__(
         self,
         network: FrameSet,
         modality: Modality,
         test: Settings,
-        compiled: Callable[[Callable[..., Any]], Callable[..., Any]],
+        fast: Callable[[Function], Function],
+        compiled: Callable[[str, Function], Function],
         finish: Callable[[Array, int], Array],
     ) -> None:
-        self._modality, self._limit, self._context = modality, test["frames"], network.context
-        # Longer where pieces overlap, so that an eighth of the work is repeated.
-        self._size = _FRAMES_PER_PIECE * max(2 * network.context, 1)
-        self._batch, self._head_batch = device.pieces_per_call(self._size), device.embedding_batch()
-        own = slice(self._context, self._context + self._size)
+        self._modality, self._limit, context = modality, test["frames"], network.context
+        self._size, self._pieces, self._walks = device.whole_walks(_PER_SHARED_FRAME * 2 * context)
+        self._offsets, own = np.arange(-context, self._size + context), context + self._size
 
-        def maxima(variables: Variables, clips: Array, present: Present) -> Any:
+        def maxima(variables: Variables, clips: Clips, present: Present) -> Any:
             def largest(x: Array) -> Array:
-                counted = jnp.expand_dims(present[:, own], range(2, x.ndim))
-                return jnp.where(counted, x[:, own], -jnp.inf).max(1)
+                counted = jnp.expand_dims(present[:, context:own], range(2, x.ndim))
+                return jnp.where(counted, x[:, context:own], -jnp.inf).max(1)
 
             views = modality.test_views(clips, test)
             found = [network.apply(variables, view, present, method="per_frame") for view in views]
             return jax.tree.map(largest, found)
 
-        def head(variables: Variables, walks: list[Any]) -> Array:
-            views = jax.tree.map(lambda *leaves: jnp.stack(leaves), *walks)
+        def head(variables: Variables, by_walk: Any, walks: Array) -> Parts:
+            # A row without a walk holds -inf.
+            views = jax.tree.map(lambda x: x[jnp.arange(self._walks) % walks], by_walk)
             outputs: Any = [network.apply(variables, view, method="head") for view in views]
-            return finish(jnp.concatenate(outputs), len(walks))
+            return finish(jnp.concatenate(outputs), self._walks)
 
-        self.maxima, self._head = compiled(maxima), compiled(head)
-        # The pieces and the frames in one call of `maxima`.
-        self.shape = self._batch, self._size + 2 * self._context
+        def products(variables: Variables) -> list[Array]:
+            return hoisting.products_of_weights(fast(maxima), variables, *self.inputs)
+
+        frames = self._pieces, len(self._offsets)
+        clips = jax.ShapeDtypeStruct((*frames, *modality.main_feature.shape[1:]), "float32")
+        self.inputs = clips, jax.ShapeDtypeStruct(frames, bool)
+        self.products, self._head = compiled("products", products), compiled("head", fast(head))
+        self.maxima = compiled("maxima", partial(hoisting.given, fast(maxima)))
 
     def __call__(
         self, variables: Variables, walks: Sequence[np.ndarray]
     ) -> Iterator[Float[np.ndarray, "walks ..."]]:
         """The outputs, in order, a few walks at a time."""
-        by_walk = itertools.groupby(self._of_pieces(variables, walks), lambda found: found[0])
-        for group in _in_groups((_largest(pieces) for _, pieces in by_walk), self._head_batch):
-            yield np.asarray(self._head(variables, _filled(group, self._head_batch)))[: len(group)]
+        maxima_of = partial(self.maxima, self.products(variables), variables)
+        done = device.overlapped(partial(self._run, maxima_of), self._calls(walks))
+        for _, group in itertools.groupby(done, lambda found: found[0].group):
+            by_walk = None
+            for call, maxima in group:
+                by_walk = _merged(by_walk or _lowest(maxima, self._walks), maxima, call.owners)
+            count = len(call.walks)
+            yield np.asarray(self._head(variables, by_walk, count))[:count]
 
-    def _pieces(self, walks: Sequence[np.ndarray]) -> Iterator[_Piece]:
-        for number, whole in enumerate(walks):
-            walk = np.asarray(whole)[: self._limit or None]
-            if not len(walk):
-                self._modality.checked(walk[None])
-            for start in range(0, len(walk), self._size):
-                wanted = start + np.arange(-self._context, self._size + self._context)
-                there = wanted.clip(0, len(walk) - 1)
-                yield _Piece(number, walk[there], wanted == there)
+    def _calls(self, walks: Sequence[np.ndarray]) -> Iterator[_Call]:
+        for number, whole in enumerate(itertools.batched(walks, self._walks, strict=False)):
+            group = [np.asarray(walk)[: self._limit or None] for walk in whole]
+            if not len(shortest := min(group, key=len)):
+                self._modality.checked(shortest[None])
+            owners, starts = np.transpose(
+                [(n, at) for n, walk in enumerate(group) for at in range(0, len(walk), self._size)]
+            )
+            for first in range(0, len(owners), self._pieces):
+                # The last piece fills up the last call, and changes no maximum.
+                chosen = np.minimum(first + np.arange(self._pieces), len(owners) - 1)
+                yield _Call(number, group, owners[chosen], starts[chosen])
 
-    def _of_pieces(
-        self, variables: Variables, walks: Sequence[np.ndarray]
-    ) -> Iterator[tuple[int, Any]]:
-        def run(group: Sequence[_Piece]) -> Any:
-            _, frames, present = zip(*_filled(group, self._batch), strict=True)
-            clips = np.concatenate([self._modality.checked(piece[None]) for piece in frames])
-            return jax.device_get(self.maxima(variables, clips, np.stack(present)))
+    def _run(self, maxima_of: Function, call: _Call) -> tuple[_Call, Any]:
+        clips, present = [], []
+        for owner in np.unique(call.owners):
+            walk, wanted = (
+                call.walks[owner],
+                call.starts[call.owners == owner, None] + self._offsets,
+            )
+            there = wanted.clip(0, len(walk) - 1)
+            clips.append(self._modality.checked(walk[there]))
+            present.append(wanted == there)
+        return call, maxima_of(np.concatenate(clips), np.concatenate(present))
 
-        for block in _in_groups(_in_groups(self._pieces(walks), self._batch), _CALLS_PER_BLOCK):
-            for group, maxima in zip(block, device.overlapped(run, block), strict=True):
-                for row, piece in enumerate(group):
-                    yield piece.walk, jax.tree.map(partial(np.take, indices=row, axis=0), maxima)
+
+@jax.jit(static_argnums=1)
+def _lowest(like: Any, walks: int) -> Any:
+    return jax.tree.map(lambda x: jnp.full((walks, *x.shape[1:]), -jnp.inf, x.dtype), like)
 
 
-def _largest(pieces: Iterator[tuple[int, Any]]) -> Any:
-    _, largest = next(pieces)
-    for _, maxima in pieces:
-        largest = jax.tree.map(np.maximum, largest, maxima)
-    return largest
+@jax.jit(donate_argnums=0)
+def _merged(by_walk: Any, by_piece: Any, owners: Owners) -> Any:
+    return jax.tree.map(lambda old, new: old.at[owners].max(new), by_walk, by_piece)

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from gaitjax import GaitjaxError, kernels
 from gaitjax.data import skeleton
-from gaitjax.kernels import background, device, tiles, winograd
+from gaitjax.kernels import background, device, hoisting, tiles, winograd
 from gaitjax.kernels.products import project
 from gaitjax.layers.blocks import Basic, Block, Bottleneck, ConvNorm, Norms
 from gaitjax.layers.convolution import Conv, ConvTranspose, TemporalConv
@@ -79,6 +79,14 @@ def assert_same_layer(layer, x, *constants, training=True, **options):
 @example(4, 2, 8, 6, 7, 12)
 def test_image_convolution(size, stride, height, width, channels, features):
     assert_same_layer(Conv(features, size, stride), random(2, height, width, channels))
+
+
+@few
+@given(st.integers(1, 5), st.sampled_from(["SAME", "VALID", ((1, 0), (0, 1))]), small)
+@example(4, ((1, 0), (0, 1)), 3)
+def test_a_convolution_of_grey_images_outside_training(size, padding, features):
+    layer, x = nn.Conv(features, (size, size), padding=padding), random(2, 7, 9, 1)
+    assert_same_layer(layer, x, training=False, rewritten=size > 1 or None)
 
 
 @few
@@ -269,3 +277,16 @@ def test_a_maximum_with_ties(a, b, c, axis):
 def test_a_formula_is_also_known_under_pmap_as_in_training(function):
     mapped = jax.pmap(jax.grad(lambda x: kernels.fast(function, training=True)(x).sum()))
     assert "optimization_barrier" in str(jax.make_jaxpr(mapped)(random(1, 2, 3, 4)))
+
+
+def test_only_products_of_weights_alone_are_hoisted():
+    def layer(weights, x):
+        from_the_input = jnp.tanh(x).T @ x
+        return x @ jnp.tanh(weights @ weights.T) @ (from_the_input @ weights)
+
+    weights, x = jnp.asarray(random(3, 5)), random(4, 3)
+    (product,) = hoisting.products_of_weights(layer, weights, jax.typeof(x))
+    np.testing.assert_allclose(product, weights @ weights.T, atol=1e-5)
+    found = hoisting.given(layer, [product], weights, x)
+    np.testing.assert_allclose(found, layer(weights, x), atol=1e-4)
+    assert not hoisting.given(layer, [0 * product], weights, x).any()

@@ -1,5 +1,6 @@
 """GaitSet, GaitPart and GaitBase: against their authors' code, and on walks of any length."""
 
+import dataclasses
 import functools
 import runpy
 
@@ -12,6 +13,7 @@ from hypothesis import strategies as st
 import gaitjax
 from gaitjax import GaitjaxError
 from gaitjax.data import synthetic
+from gaitjax.kernels import device
 from gaitjax.runs import Model
 from gaitjax.runs.folder import RunRecord
 from gaitjax.runs.networks import build_network
@@ -131,6 +133,15 @@ def test_any_length_shares_one_compilation_and_ignores_the_other_walks(lengths):
     np.testing.assert_allclose(together[-1:], model.outputs(walks[-1:]), rtol=1e-5, atol=1e-6)
     programs = model._programs.whole
     assert (programs.maxima._cache_size(), programs._head._cache_size()) == (1, 1)
+
+
+@pytest.mark.parametrize("sizes", [(3, 5, 2), (1, 1, 3), (8, 16, 32)])
+def test_walks_that_share_a_call_stay_apart(sizes, monkeypatch):
+    monkeypatch.setattr(device, "whole_walks", lambda shortest_piece: sizes)
+    model = dataclasses.replace(small("gaitset"))
+    walks = [walk(4, 1), np.float32(walk(1, 2) / 255), walk(17, 3), walk(2, 4), walk(3, 5)]
+    alone = np.concatenate([small("gaitset").outputs([frames]) for frames in walks])
+    np.testing.assert_allclose(model.outputs(walks), alone, atol=1e-4 * np.abs(alone).max())
 
 
 def test_a_limit_on_the_frames_takes_the_first():
