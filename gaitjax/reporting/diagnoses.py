@@ -7,7 +7,7 @@ from typing import Any
 from gaitjax.io.recordings import Inputs, as_paths
 from gaitjax.io.storage import check_format, read_json
 from gaitjax.reporting.collecting import describe
-from gaitjax.reporting.tables import Grid, spread
+from gaitjax.reporting.grid import Grid, spread
 
 FORMAT = 1
 SUFFIX = "diagnosis.json"

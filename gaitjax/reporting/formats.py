@@ -4,7 +4,7 @@ import csv
 import io
 import re
 
-from gaitjax.reporting.tables import Grid
+from gaitjax.reporting.grid import Grid
 
 _LATEX = {
     "\\": r"\textbackslash{}",

@@ -18,8 +18,9 @@ from gaitjax.modalities import MODALITIES
 from gaitjax.reporting import diagnosis_plots, formats, pictures
 from gaitjax.reporting.collecting import Study, collect, find_baseline
 from gaitjax.reporting.diagnoses import Group, diagnosis_grids, grouped, stored_diagnoses
+from gaitjax.reporting.grid import Grid
 from gaitjax.reporting.plots import PLOTS
-from gaitjax.reporting.tables import Grid, grids, size_note
+from gaitjax.reporting.tables import grids, size_note
 from gaitjax.runs.networks import input_kind
 
 # Without `parse_math`, a name with two dollar signs would be read as a formula.

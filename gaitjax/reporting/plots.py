@@ -11,10 +11,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from gaitjax.evaluation.scoring import RANK_1, probe_sets
+from gaitjax.evaluation.scoring import RANK_1, probe_sets, view_name
 from gaitjax.evaluation.text import METHOD_NAMES
 from gaitjax.reporting.collecting import Study, describe
-from gaitjax.reporting.tables import RATES, matcher_of
+from gaitjax.reporting.grid import RATES
+from gaitjax.reporting.verdicts import matcher_of
 from gaitjax.runs.folder import RunFolder
 
 Plots = Iterator[tuple[str, Figure]]
@@ -107,11 +108,25 @@ def _has_views(scores: Scores) -> bool:
     return all(seeds[0]["table"] for by_probes in scores.values() for seeds in by_probes.values())
 
 
+def _view_ticks(study: Study, data: str, views: list[int]) -> tuple[list[int], list[str]]:
+    """The places of up to 15 of these views, and their names. Not every view is an angle."""
+    scored = (seed for run in study.plan.runs for seed in study.results(run.name))
+    results = next(seed for seed in scored if describe(seed) == data)
+    places = list(range(0, len(views), 1 + len(views) // 15))
+    return places, [view_name(results, views[place]) for place in places]
+
+
 def per_view(study: Study) -> Plots:
-    if any(map(_has_views, list(_alike(study).values())[:1])):
-        yield from _lines(
-            study, "Probe view (°)", RANK_1_LABEL, lambda s: (s["probe_views"], s["per_view"])
-        )
+    def points(scores: dict[str, Any]) -> Any:
+        return scores["probe_views"], scores["per_view"]
+
+    for data, scores in list(_alike(study).items())[:1]:
+        if _has_views(scores):
+            ((_, figure),) = _lines(study, "Probe view", RANK_1_LABEL, points)
+            for axis, seeds in zip(figure.axes, next(iter(scores.values())).values(), strict=True):
+                places, names = _view_ticks(study, data, views := seeds[0]["probe_views"])
+                axis.set_xticks(np.take(views, places), names, fontsize=7, rotation=90)
+            yield data, figure
 
 
 def cmc(study: Study) -> Plots:
@@ -156,16 +171,13 @@ def heat_maps(study: Study) -> Plots:
     for data, scores in _alike(study).items():
         for label, by_probes in scores.items() if _has_views(scores) else ():
             titles = [probes.upper() for probes in by_probes]
-            figure, axes = panels(titles, "Probe view (°)", "Gallery view (°)")
+            figure, axes = panels(titles, "Probe view", "Gallery view")
             for axis, seeds in zip(axes, by_probes.values(), strict=True):
                 table = np.mean([seed["table"] for seed in seeds], axis=0)
                 image = axis.imshow(table, vmin=0, vmax=100, cmap="viridis")
-                for ticks, key in (
-                    (axis.set_xticks, "probe_views"),
-                    (axis.set_yticks, "gallery_views"),
-                ):
-                    every = 1 + len(seeds[0][key]) // 15
-                    ticks(range(0, len(seeds[0][key]), every), seeds[0][key][::every], fontsize=7)
+                across, down = (seeds[0][key] for key in ("probe_views", "gallery_views"))
+                axis.set_xticks(*_view_ticks(study, data, across), fontsize=7, rotation=90)
+                axis.set_yticks(*_view_ticks(study, data, down), fontsize=7)
                 axis.grid(False)
             figure.colorbar(image, ax=axes, label=RANK_1_LABEL, shrink=0.8)
             yield f"{label}; {data}", figure

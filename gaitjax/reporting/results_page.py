@@ -19,8 +19,9 @@ from gaitjax.io.storage import atomic_write, read_json
 from gaitjax.reporting import formats
 from gaitjax.reporting.collecting import Study, collect
 from gaitjax.reporting.diagnoses import diagnosis_grids, grouped, stored_diagnoses
+from gaitjax.reporting.grid import Grid
 from gaitjax.reporting.rows import Outcome
-from gaitjax.reporting.tables import Grid, fill, size_note
+from gaitjax.reporting.tables import fill, size_note
 
 RESULTS = Path(spec.__file__).parent / "results"
 # The report has these too. They would make the page long, or repeat its controls.

@@ -1,40 +1,18 @@
 """An experiment's declared tables, filled with what was measured."""
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 
-from gaitjax.evaluation.scoring import RANK_1, Results, main_rate, probe_sets, view_name
+from gaitjax.evaluation.scoring import RANK_1, probe_sets, view_name
 from gaitjax.evaluation.text import METHOD_NAMES, POOLED_COLUMNS
 from gaitjax.experiments import spec
 from gaitjax.reporting.collecting import Study, describe
+from gaitjax.reporting.grid import RATES, Grid, Rows, comparable, ends, spread
 from gaitjax.reporting.rows import MAX_FIELDS_IN_A_NAME, differences, shown
-from gaitjax.reporting.uncertainty import Gain, Interval, gain_of, over_people, paired_gain
-
-RATES = {rate: RANK_1[rate] for rate in ("cross_view", "same_view")}
-WANTED_MARGIN = 4  # points
-Rows = Iterator[list[Any]]
-
-
-class Grid(NamedTuple):
-    """A table as text. Its first row is the header; one that was not run has no rows."""
-
-    title: str
-    rows: list[list[str]]
-    note: str
-
-
-def spread(values: Sequence[float | None]) -> str:
-    """The mean over seeds ± their standard deviation."""
-    known = np.array([value for value in values if value is not None])
-    if not len(known):
-        return "-"
-    return f"{known.mean():.1f}" + (f" ± {known.std(ddof=1):.1f}" if len(known) > 1 else "")
-
-
-def _ends(interval: Interval) -> str:
-    return "-" if interval.low is None else f"[{interval.low:.1f}, {interval.high:.1f}]"
+from gaitjax.reporting.uncertainty import over_people
+from gaitjax.reporting.verdicts import claim, gains_over_baseline, verdicts
 
 
 def _by_probes(study: Study, table: spec.Table) -> Iterator[tuple[str, str, list[dict[str, Any]]]]:
@@ -44,19 +22,8 @@ def _by_probes(study: Study, table: spec.Table) -> Iterator[tuple[str, str, list
             yield run, probes, [seed[probes] for seed in results]
 
 
-def _comparable(table: spec.Table, results: Results) -> bool:
-    """Whether these results are on the whole data set and the protocol of the published ones."""
-    about, published = results["about"], table.published
-    return (
-        published is not None
-        and about["dataset"].split("/")[0] == published.dataset
-        and about["protocol"] in published.protocols
-        and about["all_people"]
-    )
-
-
 def _published(study: Study, table: spec.Table, run: str, probes: str) -> Any:
-    if table.published and _comparable(table, study.results(run, table.evaluation)[0]):
+    if table.published and comparable(table, study.results(run, table.evaluation)[0]):
         return table.published.figures.get(run, {}).get(probes)
     return None
 
@@ -74,7 +41,7 @@ def _means(study: Study, table: spec.Table) -> Rows:
     for run, probes, seeds in _by_probes(study, table):
         start = [study.label(run), probes.upper()]
         cross, same = ([seed[rate] for seed in seeds] for rate in RATES)
-        interval = "-" if cross[0] is None else _ends(over_people(seeds, "cross_view"))
+        interval = "-" if cross[0] is None else ends(over_people(seeds, "cross_view"))
         each = ", ".join(spread([value]) for value in (same if cross[0] is None else cross))
         yield [*start, "measured", spread(cross), interval, spread(same), each]
         if published := _published(study, table, run, probes):
@@ -89,7 +56,7 @@ def _pooled(study: Study, table: spec.Table) -> Rows:
             study.label(run),
             probes.upper(),
             first,
-            _ends(over_people(seeds, "pooled_rank1")),
+            ends(over_people(seeds, "pooled_rank1")),
             *rest,
         ]
 
@@ -117,7 +84,8 @@ def _per_view(study: Study, table: spec.Table) -> Rows:
 def _matrices(study: Study, table: spec.Table) -> Rows:
     measured = list(_by_probes(study, table))
     views = sorted({view for *_, seeds in measured for view in seeds[0]["probe_views"]})
-    yield ["Model", "Probes", "Gallery view", *(f"{view}°" for view in views)]
+    results = study.results(measured[0][0], table.evaluation)[0]
+    yield ["Model", "Probes", "Gallery view", *(view_name(results, view) for view in views)]
     for run, probes, seeds in measured:
         means = np.mean([seed["table"] for seed in seeds], axis=0)
         for gallery_view, row in zip(seeds[0]["gallery_views"], means, strict=True):
@@ -125,7 +93,7 @@ def _matrices(study: Study, table: spec.Table) -> Rows:
             yield [
                 study.label(run),
                 probes.upper(),
-                f"{gallery_view}°",
+                view_name(results, gallery_view),
                 *(cells.get(v, "-") for v in views),
             ]
 
@@ -181,81 +149,6 @@ def _evaluations(study: Study, table: spec.Table) -> Rows:
         yield [study.label(run), probes.upper(), *map(spread, rates)]
 
 
-def verdict(gain: Interval, claimed: float) -> str:
-    if gain.low is None or gain.high is None:
-        return "one seed cannot tell"
-    found = "gain" if gain.low > 0 else "loss" if gain.high < 0 else "within noise"
-    return found + ("; less than claimed" if gain.high < claimed else "")
-
-
-def _claim(study: Study, table: Any) -> Rows:
-    yield ["Probes", "Rate", "Published gain", "Measured gain", "95% interval", "Verdict"]
-    better, worse = (study.results(run) for run in table.runs)
-    for rate in table.rates if better and worse else ():
-        for probes, claimed in table.gains.items():
-            if better[0].get(probes, {}).get(rate) is None:
-                continue
-            gain = paired_gain([s[probes] for s in better], [s[probes] for s in worse], rate)
-            # The size of a published gain says nothing about other data.
-            same_data = _comparable(table, better[0])
-            published = f"{claimed:.3g}" if same_data else "-"
-            finding = verdict(gain, claimed if same_data else -np.inf)
-            yield [
-                probes.upper(),
-                RATES[rate],
-                published,
-                f"{gain.value:.1f}",
-                _ends(gain),
-                finding,
-            ]
-
-
-def _gains_by_probes(study: Study, contrast: spec.Contrast) -> dict[str, Gain]:
-    better = study.results(contrast.better, contrast.evaluation)
-    worse = study.results(contrast.worse, contrast.evaluation)
-    if contrast.worse == spec.NO_GAN:
-        controls = (seed["controls"][matcher_of(seed)]["pca_lda"] for seed in better)
-        # Format 1 kept only the controls' means.
-        worse = [one for one in controls if all("per_person" in scores for scores in one.values())]
-    return {
-        probes: gain_of([s[probes] for s in better], [s[probes] for s in worse], contrast.rate)
-        for probes, scores in (probe_sets(better[0]) if better and worse else {}).items()
-        if scores.get(contrast.rate) is not None
-    }
-
-
-def matcher_of(results: Results) -> str:
-    return "l2" if results["about"]["test_settings"]["l2_normalise"] else "no_l2"
-
-
-def _judged(gain: Interval) -> str:
-    ends = "" if gain.low is None else f" {_ends(gain)}"
-    return f"{round(gain.value, 1) + 0:+.1f}{ends} {verdict(gain, -np.inf)}"
-
-
-def _verdicts(study: Study, table: Any) -> Rows:
-    yield ["Claim", "Data", "Seeds", "Probes: gain [95% interval] verdict", f"For ±{WANTED_MARGIN}"]
-    for contrast in table.contrasts:
-        if not (gains := _gains_by_probes(study, contrast)):
-            continue
-        found = [f"{probes.upper()} {_judged(gain.interval)}" for probes, gain in gains.items()]
-        have, cost = next(iter(gains.values())).counts, "-"
-        if have.min() > 1:
-            people, seeds = np.max([gain.needs(WANTED_MARGIN) for gain in gains.values()], axis=0)
-            more = [f"{seeds} seeds"] * int(seeds > have[1:].min()) + [f"{people} people"] * int(
-                people > have[0]
-            )
-            cost = ", ".join(more) or "met"
-        data = study.results(contrast.better, contrast.evaluation)[0]["about"]["dataset"]
-        yield [
-            contrast.claim,
-            f"{data.split('/')[0]}, {have[0]} people",
-            have[1:].min(),
-            "; ".join(found),
-            cost,
-        ]
-
-
 _FILLERS: dict[type, Callable[[Study, Any], Rows]] = {
     spec.Means: _means,
     spec.Pooled: _pooled,
@@ -264,8 +157,8 @@ _FILLERS: dict[type, Callable[[Study, Any], Rows]] = {
     spec.Controls: _controls,
     spec.Costs: _costs,
     spec.Evaluations: _evaluations,
-    spec.Claim: _claim,
-    spec.Verdicts: _verdicts,
+    spec.Claim: claim,
+    spec.Verdicts: verdicts,
 }
 
 
@@ -281,35 +174,9 @@ def fill(study: Study, table: spec.Table | spec.Quoted) -> Grid:
     notes = [f"Measured on {describe(results)}." for results in scored]
     notes += [table.note, *(note for results in scored for note in results["notes"])]
     notes += [f"Not run: {'; '.join(absent)}." if absent else "", *reasons]
-    if table.published and not _comparable(table, scored[0]):
+    if table.published and not comparable(table, scored[0]):
         notes.append("The published figures are for other data, and are left out.")
     return Grid(table.title, rows, " ".join(filter(None, dict.fromkeys(notes))))
-
-
-def _gains(study: Study) -> Grid | None:
-    if not study.baseline:
-        return None
-    baseline, apart = study.results(study.baseline), []
-    rows = [["Model", "Probes", "Seeds", "Rank-1", "Gain", "95% interval", "Verdict"]]
-    for run in dict.fromkeys([study.baseline, *study.runs]):
-        seeds = study.results(run)
-        if not seeds or describe(seeds[0]) != describe(baseline[0]):
-            apart.append(study.label(run))
-            continue
-        for probes, scores in probe_sets(seeds[0]).items():
-            rate = main_rate(scores)
-            own, other = ([seed[probes] for seed in side] for side in (seeds, baseline))
-            cells = ["-", "-", "baseline"]
-            if run != study.baseline:
-                gain = paired_gain(own, other, rate)
-                cells = [f"{gain.value:.1f}", _ends(gain), verdict(gain, -np.inf)]
-            rates = spread([seed[rate] for seed in own])
-            rows.append([study.label(run), probes.upper(), str(len(own)), rates, *cells])
-    pooled = any("pooled_rank1" in scores for scores in probe_sets(baseline[0]).values())
-    how = "pooled" if pooled else "across views where there are several"
-    note = f"Measured on {describe(baseline[0])}; {how}."
-    note += f" Not scored on these people: {'; '.join(apart)}." if apart else ""
-    return Grid("Gains over the baseline", rows, note)
 
 
 def _differences(study: Study) -> Grid | None:
@@ -345,7 +212,7 @@ def _other_evaluations(study: Study) -> Grid | None:
 
 def grids(study: Study) -> list[Grid]:
     declared = [fill(study, table) for table in study.plan.tables]
-    further = [_gains(study), _differences(study), _other_evaluations(study)]
+    further = [gains_over_baseline(study), _differences(study), _other_evaluations(study)]
     return [grid for grid in (further[0], *declared, *further[1:]) if grid]
 
 

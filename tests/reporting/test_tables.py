@@ -3,13 +3,16 @@ import io
 
 import numpy as np
 import pytest
+from gaitjax.experiments import spec
 from scipy import stats
 
-from gaitjax.reporting import formats
+from gaitjax.reporting import formats, plots
 from gaitjax.reporting.collecting import Study
+from gaitjax.reporting.grid import Grid
 from gaitjax.reporting.rows import Outcome
-from gaitjax.reporting.tables import Grid, grids, verdict
+from gaitjax.reporting.tables import fill, grids
 from gaitjax.reporting.uncertainty import Interval, gain_of, over_people, paired_gain
+from gaitjax.reporting.verdicts import verdict
 
 
 def scores(hits):
@@ -82,6 +85,17 @@ def test_published_figures_stand_only_beside_the_same_data_and_protocol(change, 
     assert table.rows[1][:4] == ["GaitGraph", "NM", "measured", "81.0 ± 1.4"]
     assert [row[2:4] for row in table.rows[2:]] == [["published", "87.7"]] * shown
     assert "Not run: + CSP" in table.note
+
+
+def test_a_camera_is_not_called_an_angle():
+    about = {"dataset": "ccpg/gei", "protocol": "ccpg", "test_people": 2}
+    results = {"cl": scores([50, 60]), "notes": [], "about": about | {"view_names": {"0": "cam 0"}}}
+    study = Study({"run": [Outcome({}, {"main": results})]})
+    header, row = fill(study, spec.Matrices("", ["run"])).rows
+    assert (header[-1], row[2]) == ("cam 0", "cam 0")
+    for _, figure in (*plots.per_view(study), *plots.heat_maps(study)):
+        assert [label.get_text() for label in figure.axes[0].get_xticklabels()] == ["cam 0"]
+        assert "°" not in figure.axes[0].get_xlabel()
 
 
 def test_users_text_stays_text_in_every_format():
