@@ -39,6 +39,8 @@ def _report_unraisable(event: Any) -> None:
 
 def command() -> int:
     """The entry point, in a process where no code of the user's has run."""
+    # NumPy and SciPy each bring an OpenBLAS, whose waiting threads would slow the other's work.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")
     return main(alone=True)
 
 

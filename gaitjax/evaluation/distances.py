@@ -28,19 +28,20 @@ def among(walks: Rows) -> Float[np.ndarray, "walks walks"]:
 
 def to_gallery(gallery: np.ndarray) -> Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]:
     """By products, for many probes: what ranks the gallery, and what to add to compare rows."""
-    gallery_norms, scaled = np.square(gallery).sum(-1).T, -2 * np.moveaxis(gallery, 0, -1)
+    gallery_norms, scaled = np.vecdot(gallery, gallery).T, np.moveaxis(-2 * gallery, 0, -1)
 
     def squared(probes: Float[np.ndarray, "probes features"]) -> tuple[np.ndarray, np.ndarray]:
         distances = probes @ scaled
         distances += gallery_norms
-        return distances, np.square(probes).sum(1, keepdims=True)
+        return distances, np.vecdot(probes, probes)[:, None]
 
     def by_parts(probes: Float[np.ndarray, "probes parts _"]) -> tuple[np.ndarray, np.ndarray]:
         total = np.zeros((len(probes), len(gallery)))
         for part, kernel, norms in zip(probes.swapaxes(0, 1), scaled, gallery_norms, strict=True):
-            squares = part @ kernel + norms + np.square(part).sum(1, keepdims=True)
-            total += np.sqrt(squares.clip(min=0))
+            squares = part @ kernel
+            squares += norms
+            squares += np.vecdot(part, part)[:, None]
+            total += np.sqrt(squares.clip(min=0, out=squares), out=squares)
         return total, np.zeros((len(probes), 1))
 
-    scaled = np.ascontiguousarray(scaled)
     return squared if gallery.ndim == 2 else by_parts

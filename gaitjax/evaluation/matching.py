@@ -49,7 +49,7 @@ def with_and_without_l2(features: dict[str, Rows], labels: Labels, protocol: Pro
     """Each method's rank-1 under both matchers: `{"l2": {method: ...}, "no_l2": ...}`."""
 
     def rates(rows: Rows) -> Results:
-        results = score(rows, labels, protocol)
+        results = score(rows, labels, protocol, verify=False)
         return {
             probes: means | {"per_person": results[probes]["per_person"]}
             for probes, means in headline(results).items()

@@ -94,14 +94,14 @@ def verification(
     return {"eer": _rounded(100 * eer), "roc": roc}
 
 
-def score_probes(gallery: Walks, probes: Walks) -> dict[str, Any]:
+def score_probes(gallery: Walks, probes: Walks, *, verify: bool = True) -> dict[str, Any]:
     """Matches each probe within one gallery view at a time, by Euclidean distance.
 
     For embeddings in parts, the distance is the mean of the parts'.
 
     `table[g][p]` is rank-1 for gallery view g and probe view p. `cross_view` and `same_view` are
     the means of its cells off and on the diagonal. The other scores leave out identical views,
-    unless there are no others.
+    unless there are no others. Without `verify`, the EER and the ROC curve are None.
     """
     gallery_views = np.unique(gallery.labels.view)
     probe_views, view_index = np.unique(probes.labels.view, return_inverse=True)
@@ -124,7 +124,7 @@ def score_probes(gallery: Walks, probes: Walks) -> dict[str, Any]:
     rank1 = table(ranks == 1)
     cmc = [table(ranks <= k)[counted].mean() for k in range(1, CMC_RANKS + 1)]
     precision = table(np.stack([match.average_precision for match in matches]))
-    pairs = list(zip(matches, counted_probes, strict=True))
+    pairs = list(zip(matches, counted_probes & verify, strict=True))
     return {
         "cross_view": _rounded(rank1[crossed].mean()) if crossed.any() else None,
         "same_view": _rounded(rank1[~crossed].mean()) if not crossed.all() else None,

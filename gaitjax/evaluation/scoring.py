@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import chex
 import numpy as np
 from jaxtyping import Bool, Float
 
@@ -18,12 +17,19 @@ RANK_1 = {"pooled_rank1": "Pooled", "cross_view": "Cross-view", "same_view": "Id
 
 
 def score(
-    embeddings: Float[np.ndarray, "walks *parts features"], labels: Labels, protocol: Protocol
+    embeddings: Float[np.ndarray, "walks *parts features"],
+    labels: Labels,
+    protocol: Protocol,
+    *,
+    verify: bool = True,
 ) -> Results:
-    """One entry per probe set that has walks, and `notes` on whatever qualifies them."""
+    """One entry per probe set that has walks, and `notes` on whatever qualifies them.
+
+    Where only ranks are wanted, `verify=False` spares sorting all pairs of views.
+    """
     embeddings = np.asarray(embeddings)
-    chex.assert_rank(embeddings, {2, 3})
-    chex.assert_axis_dimension(embeddings, 0, len(labels))
+    if embeddings.ndim not in (2, 3) or len(embeddings) != len(labels):
+        raise GaitjaxError(f"{embeddings.shape} does not hold {len(labels)} embeddings.")
     check_finite(embeddings, labels)
     check_scorable(labels, protocol)
     sets, notes = galleries_and_probes(labels, protocol)
@@ -32,7 +38,7 @@ def score(
         return Walks(embeddings, np.flatnonzero(chosen), labels.select(chosen))
 
     results: Results = {
-        name: _scores(walks(gallery), walks(probes), protocol)
+        name: _scores(walks(gallery), walks(probes), protocol, verify)
         for name, (gallery, probes) in sets.items()
     }
     if missing := sum(scores["unmatchable"] for scores in results.values()):
@@ -74,14 +80,14 @@ def check_finite(embeddings: Float[np.ndarray, "walks ..."], labels: Labels) -> 
         raise GaitjaxError(f"The embedding of {labels.name[~finite][0]} is not finite.")
 
 
-def _scores(gallery: Walks, probes: Walks, protocol: Protocol) -> dict[str, Any]:
+def _scores(gallery: Walks, probes: Walks, protocol: Protocol, verify: bool) -> dict[str, Any]:
     if "pooled" not in protocol.scoring:
-        return score_probes(gallery, probes)
+        return score_probes(gallery, probes, verify=verify)
     skips = {"skip_unmatchable": protocol.skip_unmatchable, "skip_own_view": protocol.skip_own_view}
     pooled = score_pooled(gallery, probes, **skips)
     if "by_view" not in protocol.scoring:
         return pooled
-    by_view = score_probes(gallery, probes)
+    by_view = score_probes(gallery, probes, verify=verify)
     both = {"per_person": pooled["per_person"] | by_view["per_person"]}
     return pooled | by_view | both | {"all_views": round(float(np.mean(by_view["table"])), 4)}
 
