@@ -10,7 +10,6 @@ from functools import cached_property, reduce
 from operator import add
 from typing import Any, NamedTuple
 
-import jax
 import jax.numpy as jnp
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float
@@ -21,14 +20,6 @@ from gaitjax.kernels.products import project
 
 # From this much widening on, the input's covariance is cheaper than the output's variance.
 FOLD_FROM_RATIO = 4
-_MOST_FUSED_PRODUCTS = 1 << 20
-
-
-def _exact(a: Array, b: Array) -> Array:
-    if not device.on_cpu() and a.size * b.shape[1] <= _MOST_FUSED_PRODUCTS:
-        # As sums, it joins its neighbours' launch.
-        return (a[..., None] * b).sum(-2)
-    return jnp.matmul(a, b, precision=jax.lax.Precision.HIGHEST)
 
 
 def _rows(x: Float[Array, "... channels"]) -> Float[Array, "rows channels"]:
@@ -52,10 +43,7 @@ class Source:
         rows = self.x.reshape(-1, self.x.shape[-1])
         if self.kernel is None:
             return moments.mean_and_variance(rows)
-        mean, covariance = moments.mean_and_covariance(rows)
-        # The variance of a product is diag(WᵀΣW).
-        variance = (_exact(covariance, self.kernel) * self.kernel).sum(0)
-        return _exact(mean, self.kernel), jnp.maximum(variance, 0)
+        return moments.of_product(rows, self.kernel.astype(jnp.float32))
 
     @property
     def mean(self) -> Channels:

@@ -6,10 +6,12 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from gaitjax.kernels import device
-from gaitjax.kernels.products import gram
+from gaitjax.kernels.products import Matrix, gram, project
 
 Rows = Float[Array, "rows channels"]
 Channels = Float[Array, " channels"]
+Saved = tuple[Rows, Matrix, Channels, Channels, Matrix]
+_MOST_FUSED_PRODUCTS = 1 << 20
 
 
 def in_one_pass(x: Array) -> bool:
@@ -25,12 +27,44 @@ def mean_and_variance(rows: Rows) -> tuple[Channels, Channels]:
     return mean, _variance(rows.astype(jnp.float32), mean)
 
 
-def mean_and_covariance(rows: Rows) -> tuple[Channels, Float[Array, "channels channels"]]:
+def _exact(a: Array, b: Matrix, transposed: bool = False) -> Array:
+    """`a @ b`, or `a @ b.T`, in float32."""
+    if device.on_cpu() or a.size // a.shape[-1] * b.size > _MOST_FUSED_PRODUCTS:
+        return jnp.matmul(a, b.T if transposed else b, precision=jax.lax.Precision.HIGHEST)
+    # As sums, it joins its neighbours' launch.
+    return (a[..., None, :] * b).sum(-1) if transposed else (a[..., None] * b).sum(-2)
+
+
+def _product_forward(rows: Rows, kernel: Matrix) -> tuple[tuple[Channels, Channels], Saved]:
     mean = rows.astype(jnp.float32).mean(0)
     if in_one_pass(rows):
-        return mean, gram(rows) / len(rows) - jnp.outer(mean, mean)
-    # A covariance is flat in the mean, so its gradient needs no second pass over the batch.
-    return mean, gram((rows - jax.lax.stop_gradient(mean)).astype(rows.dtype)) / len(rows)
+        covariance = gram(rows) / len(rows) - jnp.outer(mean, mean)
+    else:
+        rows = (rows - mean).astype(rows.dtype)
+        covariance = gram(rows) / len(rows)
+    # The variance of a product is diag(WᵀΣW).
+    projected, spread = _exact(mean, kernel), _exact(covariance, kernel)
+    variance = jnp.maximum((spread * kernel).sum(0), 0)
+    return (projected, variance), (rows, kernel, mean, projected, spread)
+
+
+def _product_backward(saved: Saved, gradients: tuple[Channels, Channels]) -> tuple[Rows, Matrix]:
+    """The rows get one product, with a symmetric matrix."""
+    (rows, kernel, mean, projected, spread), (by_mean, by_variance) = saved, gradients
+    by_kernel = jnp.outer(mean, by_mean) + 2 * by_variance * spread
+    if in_one_pass(rows):  # These rows are not centred.
+        by_mean -= 2 * by_variance * projected
+    matrix = _exact(2 / len(rows) * by_variance * kernel, kernel, transposed=True)
+    return project(rows, matrix, _exact(by_mean / len(rows), kernel, transposed=True)), by_kernel
+
+
+@jax.custom_vjp
+def of_product(rows: Rows, kernel: Matrix) -> tuple[Channels, Channels]:
+    """`mean_and_variance(rows @ kernel)`, from the mean and the covariance of `rows`."""
+    return _product_forward(rows, kernel)[0]
+
+
+of_product.defvjp(_product_forward, _product_backward)
 
 
 @jax.custom_jvp

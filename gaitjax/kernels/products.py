@@ -79,15 +79,8 @@ _project = jax.custom_vjp(lambda rows, kernel, shift: _forward(rows, kernel, shi
 _project.defvjp(_forward, _backward)
 
 
-@jax.custom_vjp
 def gram(rows: Float[Array, "rows a"]) -> Float[Array, "a a"]:
-    """`rows.T @ rows`. It is symmetric, so its gradient takes one product and not two."""
+    """`rows.T @ rows`."""
     if not device.on_cpu():
         return _in_parts(rows, rows)
     return jnp.matmul(rows.T, rows, preferred_element_type=jnp.float32)
-
-
-gram.defvjp(
-    lambda rows: (gram(rows), rows),
-    lambda rows, gradient: (rows @ (gradient + gradient.T).astype(rows.dtype),),
-)

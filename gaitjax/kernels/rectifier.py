@@ -15,7 +15,10 @@ from jaxtyping import Array
 from gaitjax.kernels import device
 from gaitjax.kernels.moments import Channels, Rows, sums
 
+Saved = tuple[Rows, Channels, Channels, Rows | None]
 _TINY = 2.0**-50
+# Up to this size, XLA would find the signs in a launch of their own, and reading them costs less.
+_CACHED_VALUES = 1 << 22
 
 
 def _rectified(x: Array, slope: float) -> Array:
@@ -80,18 +83,23 @@ def after_norm(rows: Rows, scale: Channels, shift: Channels, slope: float) -> Ro
     return _rectified(rows * scale + shift, slope).astype(rows.dtype)
 
 
+def _after_norm_forward(
+    rows: Rows, scale: Channels, shift: Channels, slope: float
+) -> tuple[Rows, Saved]:
+    result = after_norm(rows, scale, shift, slope)
+    return result, (rows, scale, shift, result if rows.size <= _CACHED_VALUES else None)
+
+
 def _after_norm_backward(
-    slope: float, inputs: tuple[Rows, Channels, Channels], gradient: Rows
+    slope: float, saved: Saved, gradient: Rows
 ) -> tuple[Rows, Channels, Channels]:
-    rows = inputs[0]
-
-    def passed(gradient: Rows, scale: Channels, shift: Channels) -> Rows:
-        return _passed(gradient.astype(jnp.float32), rows * scale + shift, slope)
-
     # Behind a barrier, each of the two passes finds the signs again. XLA would store them.
-    first = barrier((gradient, *inputs[1:]))
-    by_shift, by_scale = sums(passed(*first), rows)
-    return (passed(*barrier(first)) * first[1]).astype(rows.dtype), by_scale, by_shift
+    rows, (gradient, scale, shift, result) = saved[0], barrier((gradient, *saved[1:]))
+    signs = rows * scale + shift if result is None else result
+    by_shift, by_scale = sums(_passed(gradient.astype(jnp.float32), signs, slope), rows)
+    gradient, scale, shift = barrier((gradient, scale, shift))
+    by_rows = _passed(gradient.astype(jnp.float32), rows * scale + shift, slope) * scale
+    return by_rows.astype(rows.dtype), by_scale, by_shift
 
 
-after_norm.defvjp(lambda *given: (after_norm(*given), given[:3]), _after_norm_backward)
+after_norm.defvjp(_after_norm_forward, _after_norm_backward)

@@ -75,6 +75,18 @@ def test_a_relu_after_a_product_passes_the_gradient_exactly(size, gradient_size,
         np.testing.assert_array_equal(np.float32(found), np.float32(wanted))
 
 
+@pytest.mark.parametrize("slope", [0, 0.2])
+@pytest.mark.parametrize("cached", [0, 1000], ids=["large", "small"])
+def test_a_rectifier_after_a_norm_has_the_plain_gradients(cached, slope, monkeypatch):
+    def plain(rows, scale, shift):
+        return jax.nn.leaky_relu(rows * scale + shift, slope)
+
+    monkeypatch.setattr(rectifier, "_CACHED_VALUES", cached)
+    inputs, gradient = (random(9, 5), random(5), random(5, seed=1)), random(9, 5, seed=1)
+    found = jax.vjp(lambda *given: rectifier.after_norm(*given, slope), *inputs)[1](gradient)
+    chex.assert_trees_all_close(found, jax.vjp(plain, *inputs)[1](gradient), atol=1e-5)
+
+
 def test_joined_batches_keep_their_own_statistics(small_dataset, tiny, monkeypatch):
     task = make_task(gaitjax.load_config("slack_gan", tiny("slack_gan")), small_dataset("gei"))
     player = initial_state(task, 0)["trainer"]["identity"]
