@@ -6,24 +6,28 @@ import numpy as np
 from jaxtyping import Float
 
 Rows = Float[np.ndarray, "walks *parts features"]
+# Products are right to about 1e-8 of an embedding's length, which only small distances notice.
+_BY_DIFFERENCES_BELOW, _PROBES_AT_ONCE = 1e-4, 256
 
 
 def between(probes: Rows, gallery: Rows) -> Float[np.ndarray, "probes gallery"]:
-    """By differences, so that a walk is at exactly 0 from itself."""
-    others = gallery.reshape(len(gallery), -1, gallery.shape[-1]).astype(np.float64)
+    """A walk is at exactly 0 from itself."""
+    others = _in_parts(gallery)
+    distances_from, length = to_gallery(others), np.sqrt(np.vecdot(others, others).max())
 
-    # SciPy's function for this would take a fifth of `identify`'s time to import.
-    def from_one(probe: np.ndarray) -> Float[np.ndarray, " gallery"]:
-        differences = others - probe
-        return np.sqrt(np.einsum("gpf,gpf->gp", differences, differences)).mean(1)
+    def from_some(block: Float[np.ndarray, "block parts _"]) -> Float[np.ndarray, "block gallery"]:
+        distances = distances_from(block)[0] / block.shape[1]
+        for probe, row in zip(block, distances, strict=True):
+            near = row < _BY_DIFFERENCES_BELOW * length
+            row[near] = np.linalg.norm(others[near] - probe, axis=-1).mean(1)
+        return distances
 
-    return np.array([*map(from_one, probes)])
+    starts = range(0, len(probes), _PROBES_AT_ONCE)
+    return np.concatenate([from_some(_in_parts(probes[n : n + _PROBES_AT_ONCE])) for n in starts])
 
 
-def among(walks: Rows) -> Float[np.ndarray, "walks walks"]:
-    """`between(walks, walks)` by products, which is right to about 1e-8 of their length."""
-    parts = walks.reshape(len(walks), -1, walks.shape[-1]).astype(np.float64)
-    return to_gallery(parts)(parts)[0] / parts.shape[1]
+def _in_parts(walks: Rows) -> Float[np.ndarray, "walks parts features"]:
+    return walks.reshape(len(walks), -1, walks.shape[-1]).astype(np.float64)
 
 
 def to_gallery(gallery: np.ndarray) -> Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]:

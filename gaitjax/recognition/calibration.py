@@ -15,7 +15,7 @@ import numpy as np
 from jaxtyping import Float, Int, Shaped
 
 from gaitjax.errors import GaitjaxError
-from gaitjax.evaluation.distances import among
+from gaitjax.evaluation.distances import between
 
 _MOST_WALKS_PER_PERSON = 16
 # Past this many pairs of walks, each person is compared with a random part of the others.
@@ -87,7 +87,8 @@ def measure(
     pairs: Counter[int] = Counter()
     for view, groups in _circles(people, views):
         pairs[view] += len(groups) * (len(groups) - 1) // 2
-        apart = among(embeddings[np.concatenate(groups)]).astype(np.float32)
+        circle = embeddings[np.concatenate(groups)]
+        apart = between(circle, circle).astype(np.float32)
         owners = np.repeat(np.arange(len(groups)), [len(group) for group in groups])
         for index, own in enumerate(groups):
             nearest = distances = apart[:, owners == index][owners != index]

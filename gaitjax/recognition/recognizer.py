@@ -97,12 +97,12 @@ class Recognizer:
         if len(front_ends | {entry.front_end for entry in gallery.entries}) > 1:
             caveats.append(_MIXED)
         enrolled = np.stack([entry.embedding for entry in gallery.entries])
-        verdicts = []
+        owners, verdicts = np.array([entry.person for entry in gallery.entries]), []
+        numbers = np.unique(owners, return_inverse=True)[1]
         for walk, distances in zip(walks, between(self.model.embed(walks), enrolled), strict=True):
-            nearest: dict[str, float] = {}
-            for index in distances.argsort(kind="stable"):
-                nearest.setdefault(gallery.entries[index].person, float(distances[index]))
-            matches = [Match(*match) for match in nearest.items()]
+            order = distances.argsort(kind="stable")
+            nearest = order[np.sort(np.unique(numbers[order], return_index=True)[1])]
+            matches = [*map(Match, owners[nearest].tolist(), distances[nearest].tolist())]
             accepted = threshold is None or matches[0].distance < threshold.distance
             verdicts.append(Verdict(walk.name, matches[0].person if accepted else None, matches))
         result = Identification(verdicts, threshold, skipped, caveats)
