@@ -37,6 +37,20 @@ def _report_unraisable(event: Any) -> None:
         sys.__unraisablehook__(event)
 
 
+def _start_jax(alone: bool) -> None:
+    # JAX's modules hold no garbage, and searching them for it again and again takes a tenth of
+    # a short command.
+    if alone:
+        gc.disable()
+    from gaitjax.kernels import traces
+
+    gaitjax.tune_process()
+    if alone:
+        gc.freeze()
+        gc.enable()
+        traces.start()
+
+
 def command() -> int:
     """The entry point, in a process where no code of the user's has run."""
     # NumPy and SciPy each bring an OpenBLAS, whose waiting threads would slow the other's work.
@@ -62,11 +76,7 @@ def main(argv: Sequence[str] | None = None, *, alone: bool = False) -> int:
             raise GaitjaxError(f"This command does not take --config.{next(iter(overrides))}.")
         arguments.overrides = overrides
         if arguments.computes:
-            from gaitjax.kernels import traces
-
-            gaitjax.tune_process()
-            if alone:
-                traces.start()
+            _start_jax(alone)
         return arguments.run(arguments) or 0
     except BrokenPipeError:  # As in `gaitjax evaluate RUN | head`.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -116,4 +116,6 @@ def _lowest(like: Any, walks: int) -> Any:
 
 @jax.jit(donate_argnums=0)
 def _merged(by_walk: Any, by_piece: Any, owners: Owners) -> Any:
-    return jax.tree.map(lambda old, new: old.at[owners].max(new), by_walk, by_piece)
+    return jax.tree.map(
+        lambda old, new: old.at[owners].max(new, indices_are_sorted=True), by_walk, by_piece
+    )
