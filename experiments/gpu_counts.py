@@ -128,8 +128,8 @@ def _size(shape: str) -> int:
     return sum(int(bits or 8) // 8 * math.prod(json.loads(f"[{sizes}]")) for bits, sizes in arrays)
 
 
-def _step(config_name: str, embeds: bool) -> tuple[Any, tuple[Any, ...]]:
-    """The jitted function that `train` or `embed` calls, and arguments of its shapes."""
+def _programs(config_name: str, embeds: bool) -> list[tuple[Any, tuple[Any, ...]]]:
+    """The jitted functions that `train` or `embed` calls, and arguments of their shapes."""
     import jax
     import numpy as np
     from gaitjax.experiments.pytorch.contenders import random_walks
@@ -152,18 +152,16 @@ def _step(config_name: str, embeds: bool) -> tuple[Any, tuple[Any, ...]]:
     if embeds:
         programs = Programs(build_network(Settings(config), "float32"), config, "float32")
         test = config.get("test", {})
-        if test.get("sampling") == "whole":  # Whole walks pass in pieces, of one size per call.
-            whole = programs.whole
-            products = jax.eval_shape(whole.products, state["network"])
-            return whole.maxima, (products, state["network"], *whole.inputs)
+        if test.get("sampling") == "whole":
+            return programs.whole.programs(state["network"])
         example = MODALITIES[kind].example(test)
         batch = jax.ShapeDtypeStruct((BATCH, *example.shape[1:]), "float32")
-        return programs.batch, (state["network"], batch)
+        return [(programs.batch, (state["network"], batch))]
     rows, people = jax.eval_shape(task.draw, key, number)
     values = jax.ShapeDtypeStruct((*rows.shape, *task.store.shape[1:]), task.store.dtype)
     packing = Packing(state)
     step = compiled(partial(one_step, task, packing), donate_argnums=0)
-    return step, (jax.eval_shape(packing.pack, state), values, people, number, number)
+    return [(step, (jax.eval_shape(packing.pack, state), values, people, number, number))]
 
 
 def _counted(config_name: str, embeds: bool) -> dict[str, float]:
@@ -180,16 +178,17 @@ def _counted(config_name: str, embeds: bool) -> dict[str, float]:
     )
     gpu = topologies.get_topology_desc("h100", "cuda", target_config=target, topology="1x1x1")
     place = jax.sharding.SingleDeviceSharding(gpu.devices[0])
+
+    def placed(x: Any) -> jax.ShapeDtypeStruct:
+        return jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=place)
+
     with as_on_a_gpu():
-        step, arguments = _step(config_name, embeds)
-        shapes = jax.tree.map(
-            lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=place), arguments
-        )
-        compiled = step.lower(*shapes).compile()
-    moved, working = (
-        list(launches(compiled.as_text())),
-        compiled.memory_analysis().temp_size_in_bytes,
-    )
+        compiled = [
+            function.lower(*jax.tree.map(placed, arguments)).compile()
+            for function, arguments in _programs(config_name, embeds)
+        ]
+    moved = [size for program in compiled for size in launches(program.as_text())]
+    working = max(program.memory_analysis().temp_size_in_bytes for program in compiled)
     return {
         "kernels": len(moved),
         "gigabytes": sum(moved) / 1e9,

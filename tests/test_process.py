@@ -19,6 +19,7 @@ from unittest.mock import Mock
 process._GLIBC = Mock()
 before = dict(jax.config.values), list(sys.path)
 gaitjax.load_model("gei_best").embed([gei_walk(1, "nm", 1, 90)])
+assert "multiprocessing.resource_tracker" not in sys.modules  # It starts a process.
 gaitjax.train("gei_best", "run", {overrides})
 assert before == (dict(jax.config.values), sys.path) and not process._GLIBC.mock_calls
 
@@ -59,3 +60,10 @@ def test_a_users_absl_script_loads_our_configs(tmp_path):
 def test_prepare_does_without_jax(tmp_path):
     script = "import sys, gaitjax; gaitjax.prepare('synthetic/gei', people=1, data_dir='.')"
     assert python(script + "; print('jax' in sys.modules)", cwd=tmp_path) == "False\n"
+
+
+def test_score_does_without_jax(tmp_path):
+    names = "['075-nm-01-090', '075-nm-05-090']"
+    script = f"import sys, numpy, gaitjax; numpy.savez('e', name={names}, embedding=[[1], [2]])"
+    script += "; print(gaitjax.score('e.npz')['nm']['same_view'], 'jax' in sys.modules)"
+    assert python(script, cwd=tmp_path).split() == ["100.0", "False"]

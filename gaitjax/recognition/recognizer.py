@@ -102,7 +102,8 @@ class Recognizer:
         for walk, distances in zip(walks, between(self.model.embed(walks), enrolled), strict=True):
             order = distances.argsort(kind="stable")
             nearest = order[np.sort(np.unique(numbers[order], return_index=True)[1])]
-            matches = [*map(Match, owners[nearest].tolist(), distances[nearest].tolist())]
+            names, gaps = owners[nearest].tolist(), distances[nearest].tolist()
+            matches = [*map(Match, names, gaps, strict=True)]
             accepted = threshold is None or matches[0].distance < threshold.distance
             verdicts.append(Verdict(walk.name, matches[0].person if accepted else None, matches))
         result = Identification(verdicts, threshold, skipped, caveats)

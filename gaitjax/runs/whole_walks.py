@@ -62,19 +62,19 @@ class WholeWalks:
             return finish(jnp.concatenate(outputs), self._walks)
 
         def products(variables: Variables) -> list[Array]:
-            return hoisting.products_of_weights(fast(maxima), variables, *self.inputs)
+            return hoisting.products_of_weights(fast(maxima), variables, *self._inputs)
 
         frames = self._pieces, len(self._offsets)
         clips = jax.ShapeDtypeStruct((*frames, *modality.main_feature.shape[1:]), "float32")
-        self.inputs = clips, jax.ShapeDtypeStruct(frames, bool)
-        self.products, self._head = compiled("products", products), compiled("head", fast(head))
-        self.maxima = compiled("maxima", partial(hoisting.given, fast(maxima)))
+        self._inputs = clips, jax.ShapeDtypeStruct(frames, bool)
+        self._products, self._head = compiled("products", products), compiled("head", fast(head))
+        self._maxima = compiled("maxima", partial(hoisting.given, fast(maxima)))
 
     def __call__(
         self, variables: Variables, walks: Sequence[np.ndarray]
     ) -> Iterator[Float[np.ndarray, "walks ..."]]:
         """The outputs, in order, a few walks at a time."""
-        maxima_of = partial(self.maxima, self.products(variables), variables)
+        maxima_of = partial(self._maxima, self._products(variables), variables)
         done = device.overlapped(partial(self._run, maxima_of), self._calls(walks))
         for _, group in itertools.groupby(done, lambda found: found[0].group):
             by_walk = None
@@ -82,6 +82,18 @@ class WholeWalks:
                 by_walk = _merged(by_walk or _lowest(maxima, self._walks), maxima, call.owners)
             count = len(call.walks)
             yield np.asarray(self._head(variables, by_walk, count))[:count]
+
+    def programs(self, variables: Variables) -> list[tuple[Any, tuple[Any, ...]]]:
+        """Each compiled function that a call runs, and arguments of its shapes."""
+        arguments = jax.eval_shape(self._products, variables), variables, *self._inputs
+        maxima = jax.eval_shape(self._maxima, *arguments)
+        by_walk = _lowest.eval_shape(maxima, self._walks)
+        return [
+            (self._products, (variables,)),
+            (self._maxima, arguments),
+            (_merged, (by_walk, maxima, np.zeros(self._pieces, np.int32))),
+            (self._head, (variables, by_walk, np.int32(1))),
+        ]
 
     def _calls(self, walks: Sequence[np.ndarray]) -> Iterator[_Call]:
         for number, whole in enumerate(itertools.batched(walks, self._walks, strict=False)):

@@ -132,7 +132,7 @@ def test_any_length_shares_one_compilation_and_ignores_the_other_walks(lengths):
     together = model.outputs(walks)
     np.testing.assert_allclose(together[-1:], model.outputs(walks[-1:]), rtol=1e-5, atol=1e-6)
     programs = model._programs.whole
-    assert (programs.maxima._cache_size(), programs._head._cache_size()) == (1, 1)
+    assert (programs._maxima._cache_size(), programs._head._cache_size()) == (1, 1)
 
 
 @pytest.mark.parametrize("sizes", [(3, 5, 2), (1, 1, 3), (8, 16, 32)])
