@@ -21,14 +21,14 @@ from gaitjax.kernels import traces
 
 SWITCH = "GAITJAX_KERNELS"
 _FOR_A_GPU = contextvars.ContextVar("for_a_gpu", default=False)
-_MAX_CPU_BATCHES = 8
+_MAX_CPU_BATCHES = 32
 _DETERMINISTIC = "xla_gpu_deterministic_ops"
-_LIBRARY = "xla_cpu_experimental_ynn_fusion_type"
+_SKIPPED = "xla_disable_hlo_passes"
 # This pass would remove the barriers of `kept` before operations are fused.
-_CPU_OPTIONS: dict[str, Any] = {"xla_disable_hlo_passes": "cse_barrier_expander"}
+_CPU_OPTIONS: dict[str, Any] = {_SKIPPED: "cse_barrier_expander"}
 if platform.machine() == "x86_64":
     # Products then go to Eigen, which is as fast there and lets other operations run meanwhile.
-    _CPU_OPTIONS[_LIBRARY] = "LIBRARY_FUSION_TYPE_REDUCE"
+    _CPU_OPTIONS["xla_cpu_experimental_ynn_fusion_type"] = "LIBRARY_FUSION_TYPE_REDUCE"
 # Merged products would be sliced apart again, in copies of wide arrays.
 _GPU_OPTIONS: dict[str, Any] = {"xla_gpu_dot_merger_threshold_mb": 0}
 
@@ -92,14 +92,19 @@ def should_hold(size_bytes: int) -> bool:
 
 
 def compiled(
-    function: Callable[..., Any], deterministic: bool = False, tiled: bool = False, **options: Any
+    function: Callable[..., Any],
+    deterministic: bool = False,
+    one_core: bool = False,
+    **options: Any,
 ) -> Callable[..., Any]:
     """`jax.jit`, with the compiler options that the fast paths need.
 
-    A `tiled` program is mostly the many small products of `tiles`, at which Eigen is slower.
+    `one_core` is for calls that are `overlapped`. A CPU then splits no pass over an array among its
+    cores, whose caches would have to exchange the parts.
     """
     wanted = (_CPU_OPTIONS if on_cpu() else _GPU_OPTIONS) if switched_on() else {}
-    wanted = {name: value for name, value in wanted.items() if not (tiled and name == _LIBRARY)}
+    if one_core and _tuned_for_cpu():
+        wanted = wanted | {_SKIPPED: wanted[_SKIPPED] + ",cpu-parallel-task-assigner"}
     wanted = wanted | {_DETERMINISTIC: True} if deterministic else wanted
     return jax.jit(function, compiler_options=wanted or None, **options)
 

@@ -36,7 +36,7 @@ class Programs:
     @cached_property
     def whole(self) -> WholeWalks:
         assert isinstance(self._network, FrameSet)
-        steps = self._exact, partial(self._compiled, tiled=True), self._finish
+        steps = self._exact, partial(self._compiled, one_core=True), self._finish
         return WholeWalks(self._network, self._modality, self._test, *steps)
 
     def _batch(self, variables: Variables, batch: Array) -> Array:
@@ -62,7 +62,7 @@ class Programs:
 
         return exactly
 
-    def _compiled(self, name: str, function: Function, tiled: bool = False) -> Function:
+    def _compiled(self, name: str, function: Function, one_core: bool = False) -> Function:
         about = repr((name, self._precision, self._config.to_dict()))
         deterministic = self._config.get("deterministic", False)
-        return kernels.compiled(traces.remembered(function, about), deterministic, tiled)
+        return kernels.compiled(traces.remembered(function, about), deterministic, one_core)
