@@ -111,10 +111,8 @@ class WholeWalks:
     def _run(self, maxima_of: Function, call: _Call) -> tuple[_Call, Any]:
         clips, present = [], []
         for owner in np.unique(call.owners):
-            walk, wanted = (
-                call.walks[owner],
-                call.starts[call.owners == owner, None] + self._offsets,
-            )
+            walk, starts = call.walks[owner], call.starts[call.owners == owner]
+            wanted = starts[:, None] + self._offsets
             there = wanted.clip(0, len(walk) - 1)
             clips.append(self._modality.checked(walk[there]))
             present.append(wanted == there)
