@@ -45,33 +45,32 @@ def remembered(
         if about is None or jax.process_count() > 1 or not (_source or always_alike):
             return function(*arguments)
         shapes = jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype), arguments)
-        exported = _kept(function, shapes, about) if _source else _exported(function, shapes)
-        return (exported.call if exported else function)(*arguments)
+        content = _kept(function, shapes, about) if _source else _exported(function, shapes)
+        # A new trace is read back too, or the next process would compile another program.
+        return (export.deserialize(content).call if content else function)(*arguments)
 
     return recalled
 
 
-def _exported(function: Callable[..., Any], shapes: tuple[Any, ...]) -> export.Exported | None:
+def _exported(function: Callable[..., Any], shapes: tuple[Any, ...]) -> bytearray | None:
     # XLA promises no compatibility for this call, which a trace of one version needs not.
     allowed = [export.DisabledSafetyCheck.custom_call("LayoutConstraint")]
     try:
-        return export.export(jax.jit(function), disabled_checks=allowed)(*shapes)
+        return export.export(jax.jit(function), disabled_checks=allowed)(*shapes).serialize()
     except NotImplementedError, ValueError:  # It calls back into Python, or a kernel of its own.
         return None
 
 
-def _kept(
-    function: Callable[..., Any], shapes: tuple[Any, ...], about: str
-) -> export.Exported | None:
+def _kept(function: Callable[..., Any], shapes: tuple[Any, ...], about: str) -> bytearray | None:
     name = _digest(repr((about, shapes, _source, _surroundings())).encode()).hex()
     file = platformdirs.user_cache_path("gaitjax") / "traces" / name
     if content := _read(file):
-        return export.deserialize(content)
-    exported = _exported(function, shapes)
+        return content
+    content = _exported(function, shapes)
     # After an edit, it is not known which version Python has imported.
-    if exported and _source == _source_digest():
-        _write(file, exported.serialize())
-    return exported
+    if content and _source == _source_digest():
+        _write(file, content)
+    return content
 
 
 def _digest(content: bytes | bytearray) -> bytes:

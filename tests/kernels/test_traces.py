@@ -8,7 +8,7 @@ import pytest
 import gaitjax
 from gaitjax.kernels import traces
 from gaitjax.training.objectives import make_task
-from gaitjax.training.steps import initial_state
+from gaitjax.training.steps import Stepper, initial_state
 from gaitjax.workflows.planning import Planner
 
 
@@ -64,6 +64,18 @@ def test_only_the_seed_of_a_training_does_not_count(small_dataset):
     changes = ({}, {"seed": 1}, {"steps": 7}, {"validation_people": 2}, {"loss.margin": 0.3})
     usual, *others = (planner.plan("gei_best", change).made_from for change in changes)
     assert [other == usual for other in others] == [True, False, False, False]
+
+
+def test_the_second_run_finds_the_first_ones_compiled_step(small_dataset, tiny):
+    config = gaitjax.load_config("gei_best", tiny("gei_best"))
+    task = make_task(config, small_dataset("gei"))
+    state = initial_state(task, 0)
+
+    def program():
+        stepper = Stepper(task, state, 0, run="a run")
+        return stepper._call.lower(stepper._state, *stepper._batch(0)).as_text()
+
+    assert program() == program()
 
 
 def test_a_script_starts_from_the_commands_very_weights(small_dataset, tiny):
